@@ -7,9 +7,10 @@ from typing import Generic, Protocol, TypeVar
 from .._core.errors import GpuReadyError, StalePlanError
 from .._core.inputs import Json
 from .._core.operations import Operation
+from .._core.preflight import Preflight
 from .._model.pool import Fields, Pool, Status
 from .._plan.model import Change
-from .._pools.provider import Leftover, Wanted
+from .._pools.provider import Leftover, Wanted, Write
 
 
 class CloudCluster(Protocol):
@@ -49,6 +50,9 @@ class CloudPools(Generic[ClusterT]):
     @property
     def prerequisites(self) -> list[str]:
         return []
+
+    def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
+        return
 
     def create(self, target: Pool) -> Operation:
         return self._writer.create(target)

@@ -8,6 +8,7 @@ from typing import Protocol, runtime_checkable
 
 from .._core.inputs import Json
 from .._core.operations import Operation
+from .._core.preflight import Preflight
 from .._harm.model import Harm
 from .._kube import objects
 from .._model.pool import Pool, plain
@@ -107,6 +108,14 @@ class ClusterManager(ClusterReader, Protocol):
 
     def plan_removal(self, request: ClusterRequest, removal: Removal) -> ClusterPlan:
         """The steps that delete the cluster unless it stays or is gone, and what else the collection made for it."""
+
+
+@runtime_checkable
+class ChecksFirst(Protocol):
+    """A ClusterManager that can find out whether a plan will work."""
+
+    def check(self, request: ClusterRequest, live: Cluster | None, plan: ClusterPlan, preflight: Preflight) -> None:
+        """It reads, once, and only for a plan with steps or prerequisites. A removal is not checked."""
 
 
 def setting(name: str, before: object, after: object) -> Change:

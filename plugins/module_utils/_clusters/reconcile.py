@@ -17,6 +17,7 @@ from .._core.errors import (
 )
 from .._core.inputs import Json, is_blank, refuse
 from .._core.operations import run_operations, until
+from .._core.preflight import Preflight
 from .._core.run import Run
 from .._core.versions import is_within
 from .._core.waiting import Deadline
@@ -24,7 +25,7 @@ from .._harm.judge import Judge, refusal, unconsented
 from .._harm.model import Disruption
 from .._kube.client import KubeClient
 from .model import Cluster, ClusterReader, ClusterStatus
-from .plan import ClusterManager, ClusterPlan, ClusterStep
+from .plan import ChecksFirst, ClusterManager, ClusterPlan, ClusterStep
 from .request import ClusterRequest
 
 _BUSY = (ClusterStatus.CREATING, ClusterStatus.UPDATING)
@@ -98,6 +99,10 @@ def ensure_present(
     observed = look()
     plan = _approved_plan(request, observed, run)
     check_first_plan(observed, plan)
+    if isinstance(observed.reader, ChecksFirst) and (plan.steps or plan.prerequisites):
+        preflight = Preflight(run)
+        observed.reader.check(request, observed.live, plan, preflight)
+        preflight.conclude()
     if run.check_mode or request.preflight:
         return plan, observed, plan
     if observed.status in _BUSY and (plan.steps or (request.wait and observed.status == ClusterStatus.CREATING)):

@@ -268,6 +268,15 @@ def combined(errors: list[GpuReadyError]) -> GpuReadyError:
     return type(first)(problems, next_steps, **first.details)
 
 
+def listed(errors: list[GpuReadyError]) -> GpuReadyError:
+    """Like `combined`, but where the remedies differ, each problem has a line of its own with its remedy."""
+    if len({error.next_step for error in errors}) == 1:
+        return combined(errors)
+    lines = dict.fromkeys(f"- {error.problem} {error.next_step}\n" for error in errors)
+    problems = f"There are {len(lines)} problems:\n{''.join(lines)}"
+    return type(errors[0])(problems, "Mend them all, then run again.", **errors[0].details)
+
+
 def sentence(text: object) -> str:
     """Someone else's message, ended so that ours can follow it."""
     return str(text).strip().rstrip(".") + "."

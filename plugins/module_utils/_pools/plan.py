@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Protocol, runtime_checkable
 
-from .._core.errors import GpuReadyError, InputError, combined
+from .._core.errors import GpuReadyError, InputError, listed
 from .._core.inputs import Json, refuse
 from .._harm.model import Harm
 from .._harm.node_edits import Relabelling
@@ -15,7 +15,7 @@ from .._model.pool import Fields, Pool, Status, plain
 from .._model.spec import PoolSpec
 from .._plan.fields import fingerprint
 from .changes import Change, find_changes, highest_class, merge_fields
-from .provider import Leftover, Wanted
+from .provider import Leftover, Wanted, Write
 from .rules import ChangeClass, Rules
 from .safeguards import check_owners_stay, last_vital_pools, vital_refusal
 
@@ -50,6 +50,12 @@ class Step:
         if any(harm.needs_consent for harm in self.harms):
             return ChangeClass.DISRUPTIVE
         return highest_class(change.change_class for change in self.changes)
+
+    @property
+    def write(self) -> Write | None:
+        if self.target is None or (self.live and not self.changes):
+            return None
+        return Write(self.target, self.live, frozenset(change.field for change in self.changes))
 
     @property
     def is_called_off(self) -> bool:
@@ -137,6 +143,8 @@ class Planner:
     predict: Callable[[Wanted], Pool]
     defaults: Fields  # for new pools
     allow_replace: Collection[str]
+    # The provider's refusals of the writes, so that they come together with those of the other pools.
+    check: Callable[[list[Write], list[Pool]], list[GpuReadyError]] = lambda *_: []
 
     def plan(self, specs: list[PoolSpec], pools: list[Pool], leftovers: list[Leftover]) -> Plan:
         steps: list[Step] = []
@@ -149,8 +157,9 @@ class Planner:
                 steps.append(_with_leftovers(step, leftovers))
             except InputError as error:
                 faults.append(error)
+        faults += self.check([write for step in steps if (write := step.write)], pools)
         if faults:
-            raise combined(faults)
+            raise listed(faults)
         return Plan(self._keeping_a_vital_pool(steps, pools))
 
     def _keeping_a_vital_pool(self, steps: list[Step], pools: list[Pool]) -> tuple[Step, ...]:

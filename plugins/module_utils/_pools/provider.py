@@ -9,6 +9,7 @@ from typing import Protocol
 from .._core.errors import GpuReadyError
 from .._core.inputs import Json
 from .._core.operations import Operation
+from .._core.preflight import Preflight
 from .._model.pool import Fields, HealthIssue, Pool
 from .._model.spec import PoolSpec
 from .._plan.model import Change
@@ -26,6 +27,15 @@ class Wanted:
     live: Pool | None = None  # None: the pool is to be created
     predecessor: Pool | None = None  # the pool that the new one replaces
     generation: int = 0
+
+
+@dataclass(frozen=True)
+class Write:
+    """A pool that the plan creates or changes."""
+
+    target: Pool
+    live: Pool | None  # None: it is new, or a successor
+    changed: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,9 @@ class Provider(Protocol):
 
         It fills in defaults for a new pool, and derived fields. It may read, and never writes.
         """
+
+    def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
+        """Find out whether these writes can work, beside the live `pools`. It reads, and only when there is work."""
 
     def create(self, target: Pool) -> Operation: ...
 

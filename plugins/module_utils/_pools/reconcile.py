@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from .._core.errors import GpuReadyError, NotAppliedError, OvertakenError, combined, some
 from .._core.inputs import Json
 from .._core.operations import ALL_SENT, Operation, giving_way, run_operations, until
+from .._core.preflight import Preflight
 from .._core.run import Run
 from .._core.waiting import Deadline
 from .._doctor.allowance import Allowance
@@ -23,7 +24,7 @@ from .harms import PlanJudge
 from .nodes import PoolNodes
 from .plan import Action, Plan, Planner, PlansByNode, Step, with_freed
 from .preview import Preview
-from .provider import Provider, health_error
+from .provider import Provider, Write, health_error
 from .report import pool_result
 from .request import PoolRequest
 from .unlisted import unlisted_pools, unlisted_warning
@@ -45,7 +46,9 @@ class Reconciler:
             predict=provider.predict,
             defaults=request.defaults,
             allow_replace=request.allow_replace,
+            check=self._check,
         )
+        self._checked: set[str] = set()
 
     def reconcile(self) -> Json:
         only_planning = self._run.check_mode or self._request.preflight
@@ -92,6 +95,15 @@ class Reconciler:
     def _plan(self, pools: list[Pool]) -> Plan:
         plan = self._planner.plan(self._request.specs, pools, self._provider.leftovers(pools))
         return self._provider.refine(plan, self._request.specs) if isinstance(self._provider, PlansByNode) else plan
+
+    def _check(self, writes: list[Write], pools: list[Pool]) -> list[GpuReadyError]:
+        """The provider's preflight. A run plans several times, and this is done once, before it has written."""
+        preflight = Preflight(self._run)
+        names = {write.target.name for write in writes}
+        if names - self._checked and not self._run.journal:
+            self._checked |= names
+            self._provider.check(writes, pools, preflight)
+        return preflight.refusals
 
     def _approved_plan(self, pools: list[Pool], judge: Judge) -> Plan:
         plan = self._judged_plan(pools, judge)

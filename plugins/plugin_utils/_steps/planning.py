@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from ...module_utils._core.errors import GpuReadyError, InputError
 from ...module_utils._core.inputs import Json, is_blank
+from ...module_utils._core.preflight import REFUSED_IN_PREFLIGHT
 from ...module_utils._core.run import Run
 from ...module_utils._module import failure_result
 from ...module_utils._plan.model import Notice, Plan, Target
@@ -34,7 +35,7 @@ class Planning:
         host, name = self._host, cluster_options["cluster"]
         if is_blank(pool_options["pools"]):
             raise InputError(f"'{host.name}' has no gpu_pools.", "List its node pools there.")
-        found = host.call("gpu_cluster", cluster_options | _ONLY_PLAN)
+        found = self._plan_cluster(cluster_options, pool_options)
         self._provider_results.append(found)
         host.facts["_cloud_common_found"] = found
         bind_cloud(host, name, found)
@@ -71,6 +72,17 @@ class Planning:
             return self._stack_has_work()
 
         self._conclude(existing_target(host.cluster, identity, {"provider": "existing"}), rest)
+
+    def _plan_cluster(self, cluster_options: Json, pool_options: Json) -> Json:
+        """Where the cluster's checks refuse, the pools' problems are told in the same breath."""
+        try:
+            return self._host.call("gpu_cluster", cluster_options | _ONLY_PLAN)
+        except ModuleFailedError as error:
+            if error.result.get("failure", {}).get(REFUSED_IN_PREFLIGHT):
+                of_pools = self._host.run_module("gpu_node_pool", pool_options | _ONLY_PLAN)
+                if of_pools.get("failed"):
+                    error.result["msg"] += f"\nThe pools have problems too. {of_pools['msg']}"
+            raise
 
     def _plan_pools(self, role: str, options: Json, identity: Json) -> Json:
         bound = {"cluster_identity": identity, "complete": True}

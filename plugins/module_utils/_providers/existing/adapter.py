@@ -10,6 +10,7 @@ from functools import cached_property
 from ..._core.inputs import Json
 from ..._core.markers import MANAGED_ANNOTATION, POOL_LABEL
 from ..._core.operations import Operation
+from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._harm.hold import IDLE_CHANGE
 from ..._harm.node_edits import Relabelling
@@ -22,7 +23,7 @@ from ..._plan import model as record
 from ..._plan.writes import updated
 from ..._pools.changes import Change
 from ..._pools.plan import Action, Plan, Step
-from ..._pools.provider import Leftover, Wanted
+from ..._pools.provider import Leftover, Wanted, Write
 from ..._pools.rules import ChangeClass
 from ..._pools.wording import nodes_text as count_text
 from .assign import members_of, nodes_text, plan_edits
@@ -64,6 +65,9 @@ class ExistingPools:
             check_sharing(pool.gpu, pool.fields.sharing, spec.where("sharing"))
         # Named even where they are selected: until they are marked, nothing else tells the GPU stack which they are.
         return replace(pool, ours=True, fields=pool.fields.replace(nodes=_names(members)))
+
+    def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
+        return
 
     def refine(self, plan: Plan, specs: list[PoolSpec]) -> Plan:
         targets = {step.name: step.target for step in plan.steps if step.target}
