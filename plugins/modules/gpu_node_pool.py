@@ -263,6 +263,11 @@ plan:
       description: What is deleted at the provider.
       type: list
       elements: str
+    left_behind:
+      description: The settings that a successor does not take over, such as a disk that suits only the old machines.
+      returned: when there are any
+      type: list
+      elements: str
     harms:
       description:
         - The ways in which it can stop pods. Each has C(what), the C(pools) whose consent it takes, and the C(jobs) and

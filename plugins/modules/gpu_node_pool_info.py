@@ -78,7 +78,8 @@ pools:
       elements: str
     status:
       description:
-        - V(active), V(creating), V(updating), V(deleting), V(degraded) or V(failed); V(planned) in check mode.
+        - V(active), V(creating), V(updating), V(deleting), V(degraded), V(failed) or V(stopped).
+        - V(planned) in check mode.
         - V(missing) for a pool of O(pools) that the cloud does not have. The entry then holds only what was stated.
       type: str
     problem:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import TransientError
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.run import Run
@@ -135,6 +136,10 @@ class Harness(ABC):
     other_suppliers: tuple = ()
     # The name by which `autoscale` finds the pool that replaces "gpua".
     first_successor = "gpua-r1"
+    # The kinds of pool that `make_unsized_pool` makes: types or states in which the cloud's count tells nothing.
+    unsized_kinds: tuple = ()
+    # Words that the plan must hold when the pool of `make_tuned_pool` gets a successor of `bigger_gpu_type`.
+    left_behind: tuple = ()
 
     def __init__(self, monkeypatch):
         self.monkeypatch = monkeypatch
@@ -164,6 +169,22 @@ class Harness(ABC):
     @abstractmethod
     def resources(self):
         """The sorted names of all that exists for pools, read from the stand-in and not through the product."""
+
+    def make_unsized_pool(self, name, kind):
+        """Make a GPU pool of one of the `unsized_kinds`, which reads as having no nodes if it is taken at its word."""
+        raise NotImplementedError
+
+    def make_tuned_pool(self, name):
+        """Make a GPU pool as Terraform would, with settings that have no field and some that suit only its machines."""
+        pytest.skip(f"{self.provider} has no such settings")
+
+    def tuning(self, provider_name):
+        """Those settings of such a pool that a successor must keep, read from the stand-in."""
+        raise NotImplementedError
+
+    def patch_pool(self, name):
+        """Move a pool of `make_foreign_pool` to a newer patch and image, as the cloud does by itself."""
+        pytest.skip(f"{self.provider} patches no pools")
 
     @classmethod
     def costs(cls):

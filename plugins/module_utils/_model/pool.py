@@ -252,6 +252,7 @@ class Status(StrEnum):
     ACTIVE = "active"
     DEGRADED = "degraded"
     FAILED = "failed"
+    STOPPED = "stopped"
 
     @property
     def is_busy(self) -> bool:
@@ -264,6 +265,14 @@ class HealthIssue:
 
     fault: type[ProviderFaultError]
     text: str
+
+
+@dataclass(frozen=True)
+class Unsized:
+    """Why a pool's `count` and `autoscaling` may not tell its size. Such a pool is neither resized nor replaced."""
+
+    cause: str  # follows the pool's name: "is stopped"
+    next_step: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -279,6 +288,11 @@ class Pool:
     ours: bool  # created by the collection, not adopted
     generation: int = 0  # rises with each replacement
     health_issue: HealthIssue | None = None
+    unsized: Unsized | None = None
+    # Of a live pool: the fields whose values the cloud may have chosen for its machine type. They stay behind with it.
+    machine_bound: tuple[str, ...] = ()
+    # Of a planned successor: its predecessor's settings that it does not get, each in a few words and with no secret.
+    left_behind: tuple[str, ...] = ()
     gpu: Gpu | None = None
     provider_labels: Mapping[str, str] = field(default_factory=dict)
     provider_taints: tuple[Taint, ...] = ()
@@ -295,7 +309,7 @@ class Pool:
     def may_have_nodes(self) -> bool:
         """Whether any machine may exist. During a shrink, or after it failed, the count is only the one asked for."""
         is_settled = self.status in (Status.ACTIVE, Status.PLANNED)
-        return bool(self.fields.count or self.fields.autoscaling or not is_settled)
+        return bool(self.fields.count or self.fields.autoscaling or self.unsized or not is_settled)
 
     @property
     def node_labels(self) -> dict[str, str]:

@@ -75,7 +75,7 @@ class PlanJudge:
         live, target = step.live.fields, step.target.fields
         if step.action is Action.REPLACE:
             return "a successor must take pods to prove its GPUs"
-        if live.autoscaling or target.autoscaling:
+        if live.autoscaling or target.autoscaling or step.live.unsized:
             return "the autoscaler can add nodes meanwhile"
         if len(harm.nodes) < max(live.count, target.count):
             return "some of its nodes have yet to join"

@@ -54,7 +54,7 @@ class PoolNodes:
         """The pool's nodes. Finding none where it must have some is an error, and no proof that nothing runs."""
         nodes = self._nodes(pool)
         # The machines of an unhealthy pool may never have joined, and then only the route is in doubt.
-        if pool.fields.count and not nodes and (self._other_route or pool.status is Status.ACTIVE):
+        if (pool.fields.count or pool.unsized) and not nodes and (self._other_route or pool.status is Status.ACTIVE):
             raise NotFoundError("The Kubernetes API shows none of its nodes.", "Check that it is this cluster's.")
         return nodes
 

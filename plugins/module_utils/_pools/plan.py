@@ -17,7 +17,8 @@ from .._plan.fields import fingerprint
 from .changes import Change, find_changes, highest_class, merge_fields
 from .provider import Leftover, Wanted, Write
 from .rules import ChangeClass, Rules
-from .safeguards import check_owners_stay, last_vital_pools, vital_refusal
+from .safeguards import check_owners_stay, check_size_is_known, last_vital_pools, vital_refusal
+from .successors import left_behind, successor_fields
 
 
 class Action(StrEnum):
@@ -86,6 +87,7 @@ class Step:
                 *(f"the cordon of node {name}" for name in self.left_cordoned),
             ],
             "harms": [harm.result() for harm in self.harms],
+            **({"left_behind": list(self.target.left_behind)} if self.target and self.target.left_behind else {}),
         }
 
 
@@ -192,28 +194,32 @@ class Planner:
 
     def _compare(self, spec: PoolSpec, live: Pool, needs_a_node: bool) -> tuple[Pool, list[Change]]:
         fields = merge_fields(spec, live.fields, self.rules)
+        if live.unsized and not (spec.fields.has("count") or spec.fields.has("autoscaling")):
+            fields = fields.replace(count=live.fields.count)  # not raised to its autoscaler's minimum
         stated_changes = find_changes(live, fields, self.rules)
         if any(change.change_class is ChangeClass.REPLACE for change in stated_changes):
             # The adapter is not asked: the live pool's other settings need not suit the new ones.
             return live, stated_changes
         if needs_a_node:
             fields = fields.replace(count=max(fields.count, 1))
+        if (fields.count, fields.autoscaling) != (live.fields.count, live.fields.autoscaling):
+            check_size_is_known(live, "resized")
         target = self.predict(Wanted(spec=spec, fields=fields, live=live, generation=live.generation))
         return target, find_changes(live, target.fields, self.rules)
 
     def _succeed(self, spec: PoolSpec, generations: list[Pool], fixed: list[Change]) -> Step:
         oldest = generations[0]
+        check_size_is_known(oldest, "replaced")
         step = Step(name=spec.name, action=Action.REPLACE, retired=tuple(generations), changes=tuple(fixed))
         if spec.name not in self.allow_replace:
             return step
-        fields = merge_fields(spec, oldest.fields, self.rules)
-        # A successor must prove its GPUs before the old pool goes, and that takes a node.
-        fields = fields.replace(count=max(fields.count, 1))
+        fields = successor_fields(spec, oldest, self.defaults, self.rules)
         generation = generations[-1].generation + 1
         target = self.predict(
             Wanted(spec=spec, fields=fields, defaults=self.defaults, predecessor=oldest, generation=generation)
         )
         check_owners_stay(spec, oldest, target)
+        target = replace(target, left_behind=left_behind(spec, oldest, target, self.rules))
         return replace(step, target=target, changes=tuple(find_changes(oldest, target.fields, self.rules)))
 
 

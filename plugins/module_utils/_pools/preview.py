@@ -115,7 +115,8 @@ class Preview:
             )
         else:
             doing = f"finishes the move to {staying}" if step.live else f"builds {pool_text(target)} as {staying}"
-            says = "; ".join([*words, f"{doing}, then drains and deletes {going}"])
+            lost = [f"leaves behind {', '.join(target.left_behind)}"] if target.left_behind else []
+            says = "; ".join([*words, f"{doing}, then drains and deletes {going}", *lost])
             edit = replace(edit, action=record.Action.REPLACE, says=says)
             if billed := [
                 machines_text(pool) for pool in step.retired if pool.fields.count and pool.status is not Status.FAILED

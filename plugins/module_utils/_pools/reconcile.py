@@ -27,6 +27,7 @@ from .preview import Preview
 from .provider import Provider, Write, health_error
 from .report import pool_result
 from .request import PoolRequest
+from .successors import left_behind_warning
 from .unlisted import unlisted_pools, unlisted_warning
 
 _MOST_NEW_PLANS = 3
@@ -61,6 +62,9 @@ class Reconciler:
             self._run.warn(unlisted_warning(pool, self._provider.cluster_title, self._provider.rules))
         judge = Judge(self._nodes.connect)
         plan = self._approved_plan(pools, judge)
+        for step in plan.work:
+            if step.target and step.target.left_behind:
+                self._run.warn(left_behind_warning(step.target))
         outcome = plan
         try:
             if plan.work and not only_planning:

@@ -43,11 +43,13 @@ def stated_fields(pool: Pool, rules: Rules) -> Json:
     """Those of a pool's fields that a user can state."""
     stated = {
         name: value
-        for name, value in pool.fields.items()
+        for name, value in rules.lasting(pool.fields).items()
         if name in rules.fields and not rules.fields[name].derived and value not in ("", None)
     }
-    if pool.fields.autoscaling or "count" not in rules.fields:
+    if pool.fields.autoscaling or pool.unsized or "count" not in rules.fields:
         stated.pop("count", None)
+    if pool.unsized:
+        stated.pop("autoscaling", None)
     return stated
 
 

@@ -31,6 +31,9 @@ class FieldRule:
     risk: str = ""
     # How a change in place, from the first value to the second, can stop a job later. It always needs consent.
     harm: Callable[[Any, Any], str] = lambda before, after: ""
+    # What stays true of a live value when the cloud patches the pool, such as a version's minor, or None for nothing.
+    # A printed spec and a successor get only that.
+    lasting: Callable[[Any], Any] = lambda live: live
     # For the reference: what the field means, and in words what a new pool gets when it is left out.
     doc: str = ""
     default: str = ""
@@ -58,6 +61,11 @@ class Rules:
     first_pool: str | None = None
     # Further checks that need no call to the provider.
     check: Callable[[PoolSpec], None] = lambda spec: None
+
+    def lasting(self, fields: Fields) -> Fields:
+        """A live pool's fields, less what the cloud moves by itself."""
+        known = {name: value for name, value in fields.items() if name in self.fields and value is not None}
+        return fields | {name: self.fields[name].lasting(value) for name, value in known.items()}
 
 
 def same_but_for_case(stated: object, live: object) -> bool:

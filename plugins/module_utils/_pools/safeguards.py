@@ -30,6 +30,12 @@ def check_owners_stay(spec: PoolSpec, old: Pool, successor: Pool) -> None:
         )
 
 
+def check_size_is_known(pool: Pool, change: str) -> None:
+    """Refuse a change that starts from the pool's size, where that cannot be read. `change` is such as "resized"."""
+    if pool.unsized:
+        raise refuse(f"pool '{pool.name}'", f"{pool.unsized.cause}, so it cannot be {change}", pool.unsized.next_step)
+
+
 def last_vital_pools(pools: list[Pool], going: Collection[str], rules: Rules) -> list[str]:
     """The names in `going` whose pools the cluster cannot lose together."""
     vital = {pool.name for pool in pools if rules.is_vital(pool) and pool.status is not Status.DELETING}

@@ -2,6 +2,13 @@ from tests.contract.harness import CLUSTER, Harness
 from tests.sandbox.azure import Azure
 from tests.sandbox.azure.subscription import RESOURCE_GROUP
 
+_TUNING = {
+    "kubeletConfig": {"cpuManagerPolicy": "static"},
+    "linuxOSConfig": {"transparentHugePageEnabled": "never"},
+    "enableEncryptionAtHost": True,
+    "maxPods": 40,
+}
+
 
 class Cloud(Harness):
     provider = "aks"
@@ -19,6 +26,8 @@ class Cloud(Harness):
     bigger_gpu_type = "Standard_NC64as_T4_v3"
     other_suppliers = ({"aks": {"gpu_driver": "install"}}, {"aks": {"gpu_driver": "none"}})
     first_successor = "gpuar1"
+    unsized_kinds = ("VirtualMachines", "stopped")
+    left_behind = ("disk.size_gb 176", "disk.type Ephemeral", "snapshot")
     changeable = {  # noqa: RUF012
         "aks.mode": ("User", "System"),
         "aks.max_surge": ("1", "33%"),
@@ -50,6 +59,26 @@ class Cloud(Harness):
             "tags": {"Terraform": "true"},
         }
         self.cloud.seed_pool(CLUSTER, name, **properties | settings)
+
+    def make_unsized_pool(self, name, kind):
+        if kind == "stopped":
+            self.cloud.seed_pool(CLUSTER, name, vmSize=self.gpu_type, count=2)
+            self.cloud.stop_pool(CLUSTER, name)
+        else:
+            self.cloud.seed_virtual_machines(CLUSTER, name, self.gpu_type, 2)
+
+    def make_tuned_pool(self, name):
+        self.make_foreign_pool(name, **_TUNING, creationData={"sourceResourceId": "/subscriptions/0/snapshots/old"})
+
+    def tuning(self, provider_name):
+        return {key: self.cluster.pools[provider_name].properties.get(key) for key in _TUNING}
+
+    def patch_pool(self, name):
+        self.cluster.pools[name].properties |= {
+            "currentOrchestratorVersion": "1.34.4",
+            "orchestratorVersion": "1.34.4",
+            "nodeImageVersion": "AKSUbuntu-2404gen2containerd-202612.01.0",
+        }
 
     def resources(self):
         return sorted(self.cluster.pools)

@@ -14,8 +14,6 @@ from tests.sandbox.cloudkit import StandIn
 _DEFAULTS = {
     "count": 1,
     "enableAutoScaling": False,
-    "osDiskSizeGB": 128,
-    "osDiskType": "Managed",
     "kubeletDiskType": "OS",
     "maxPods": 110,
     "osType": "Linux",
@@ -53,17 +51,18 @@ class AgentPools:
         else:
             pool_rules.check_new(name, sent)
             properties = _with_defaults(sent)
-        pool_rules.check_values(properties)
-        version = _full_version(properties["orchestratorVersion"])
+        if properties["type"] == "VirtualMachineScaleSets":
+            pool_rules.check_values(properties)
+        version = _version_after(before, properties["orchestratorVersion"])
         properties.setdefault("currentOrchestratorVersion", version)
         written = cluster.pools.setdefault(name, AgentPool(name, {}))
         written.properties = {key: value for key, value in properties.items() if value not in ({}, [])}
-        launches = properties["vmSize"] if properties["count"] > written.machines else None
+        launches = properties["vmSize"] if written.wanted > written.machines else None
         failure = self._cloud.take_failure(launches) or self._shortage(cluster, properties)
 
         def finish() -> None:
             written.properties["currentOrchestratorVersion"] = version
-            written.machines = written.properties["count"]
+            written.machines = written.wanted
             cluster.sync(written)
 
         return self._start(written, "Updating" if pool else "Creating", finish, failure)
@@ -82,7 +81,7 @@ class AgentPools:
     def _shortage(self, cluster: ManagedCluster, properties: Json) -> str | None:
         group = properties.get("capacityReservationGroupID")
         users = [each for each in cluster.pools.values() if each.properties.get("capacityReservationGroupID") == group]
-        wanted = sum(each.properties["count"] for each in users)
+        wanted = sum(each.wanted for each in users)
         return "capacity" if group and wanted > self.reservations.get(group, 0) else None
 
     def _start(self, pool: AgentPool, state: str, finish: Callable[[], None], failure: str | None) -> str:
@@ -110,7 +109,7 @@ def _require_idle(pool: AgentPool) -> None:
 
 
 def _with_defaults(sent: Json) -> Json:
-    properties = _DEFAULTS | sent
+    properties = _DEFAULTS | sent | _os_disk(sent)
     if SIZES[sent["vmSize"].lower()].product:
         properties["gpuProfile"] = {"driver": "Install"} | sent.get("gpuProfile", {})
     if sent.get("scaleSetPriority") != "Spot":
@@ -120,8 +119,26 @@ def _with_defaults(sent: Json) -> Json:
     return {"spotMaxPrice": -1.0, "scaleSetEvictionPolicy": "Delete"} | properties
 
 
+def _os_disk(sent: Json) -> Json:
+    """An ephemeral disk where one fits, as large as the temporary storage. Otherwise a managed one, by the cores."""
+    size = SIZES[sent["vmSize"].lower()]
+    fits = sent.get("osDiskSizeGB", 128) <= size.local_gb
+    kind = sent.get("osDiskType", "Ephemeral" if fits else "Managed")
+    if kind == "Ephemeral" and not fits:
+        raise invalid(f"{size.name} has {size.local_gb} GB for an ephemeral disk.", "VMCannotFitEphemeralOSDisk")
+    managed = next(gb for cores, gb in ((64, 1024), (16, 512), (8, 256), (0, 128)) if size.cores >= cores)
+    default = min(size.local_gb, 2040) if kind == "Ephemeral" else managed
+    return {"osDiskType": kind, "osDiskSizeGB": sent.get("osDiskSizeGB", default)}
+
+
 def _full_version(version: str) -> str:
     for known in VERSIONS:
         if version in (known, known.rpartition(".")[0]):
             return known
     raise invalid(f"Version {version} is not supported in this region.", "AgentPoolK8sVersionNotSupported")
+
+
+def _version_after(before: Json, asked: str) -> str:
+    """The same version asked for again moves nothing, and only another one must be supported."""
+    running: str = before.get("currentOrchestratorVersion", "")
+    return running if asked in (running, running.rpartition(".")[0]) else _full_version(asked)

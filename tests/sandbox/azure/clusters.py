@@ -24,6 +24,17 @@ class AgentPool:
     properties: Json
     machines: int = 0
 
+    @property
+    def wanted(self) -> int:
+        """The machines that it has once its operation has succeeded."""
+        if self.properties["type"] == "VirtualMachines":
+            return sum(each["count"] for each in self.properties["virtualMachineNodesStatus"])
+        return int(self.properties["count"])
+
+    @property
+    def size(self) -> str:
+        return str(self.properties["vmSize"] or self.properties["virtualMachineNodesStatus"][0]["size"])
+
     def machine_names(self) -> list[str]:
         return [f"aks-{self.name}-31415926-vmss{number:06}" for number in range(self.machines)]
 
@@ -85,7 +96,7 @@ def _machine(name: str, pool: AgentPool, cluster: ManagedCluster) -> Machine:
     group = f"/subscriptions/{cluster.id.split('/')[2]}/resourceGroups/{cluster.node_group.lower()}"
     scale_set = f"{group}/providers/Microsoft.Compute/virtualMachineScaleSets/{name[:-6]}"
     properties = pool.properties
-    size, profile = SIZES[properties["vmSize"].lower()], properties.get("gpuProfile", {})
+    size, profile = SIZES[pool.size.lower()], properties.get("gpuProfile", {})
     managed = profile.get("nvidia", {}).get("managementMode") == "Managed"
     has_driver = bool(size.product) and (managed or profile.get("driver") != "None")
     taints = []

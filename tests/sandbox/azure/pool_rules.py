@@ -51,6 +51,9 @@ def check_schema(body: Json, model: str = "AgentPool") -> None:
                 raise invalid(f"The value '{value}' of {key} is not valid.")
         elif named and isinstance(value, dict):
             check_schema(value, named[1])
+        elif named and isinstance(value, list):
+            for item in value:
+                check_schema(item, named[1])
         elif not _is_a(value, annotation):
             raise invalid(f"The value of {key} has the wrong type.", "UnmarshalError")
 
@@ -86,7 +89,11 @@ def check_change(before: Json, sent: Json) -> None:
             raise invalid("Setting nodeImageVersion starts a rollback, and there is no earlier image.")
         if sent[key] != before.get(key):
             raise invalid(f"Changing property '{key}' is not allowed.", "PropertyChangeNotAllowed")
-    scales = sent.get("count", before["count"]) != before["count"]
+    if before["type"] == "VirtualMachines" and sent.get("count"):
+        raise invalid("A pool of the type VirtualMachines is scaled through its virtualMachinesProfile.")
+    if before["powerState"]["code"] == "Stopped" and sent.get("count"):
+        raise invalid("A stopped pool cannot be scaled.", "OperationNotAllowed")
+    scales = before["count"] is not None and sent.get("count", before["count"]) != before["count"]
     if scales and before.get("enableAutoScaling") and sent.get("enableAutoScaling"):
         raise invalid("The count cannot be set while the autoscaler is enabled.")
     if scales and sent.get("orchestratorVersion", before["orchestratorVersion"]) != before["orchestratorVersion"]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from tests.sandbox.azure.wire import Json
@@ -16,6 +17,11 @@ class VmSize:
     product: str = ""  # empty for GPUs that are not NVIDIA's
     zones: tuple[str, ...] = ("1", "2", "3")
     restricted: bool = False
+    local_gb: int = 0  # the room for an ephemeral OS disk
+
+    @property
+    def cores(self) -> int:
+        return int(re.findall("[0-9]+", self.name)[0])
 
     @property
     def has_mig(self) -> bool:
@@ -28,12 +34,18 @@ class VmSize:
             "restrictionInfo": {"locations": [LOCATION]},
             "reasonCode": "NotAvailableForSubscription",
         }
+        capabilities = {
+            "vCPUs": self.cores,
+            "MaxResourceVolumeMB": self.local_gb * 1024,
+            "EphemeralOSDiskSupported": bool(self.local_gb),
+            **({"GPUs": self.gpus} if self.gpus else {}),
+        }
         return {
             "resourceType": "virtualMachines",
             "name": self.name,
             "locations": [LOCATION],
             "locationInfo": [{"location": LOCATION, "zones": list(self.zones)}],
-            "capabilities": [{"name": "GPUs", "value": str(self.gpus)}] if self.gpus else [],
+            "capabilities": [{"name": name, "value": str(value)} for name, value in capabilities.items()],
             "restrictions": [restriction] if self.restricted else [],
         }
 
@@ -42,10 +54,12 @@ SIZES = {
     size.name.lower(): size
     for size in (
         VmSize("Standard_D4s_v5"),
-        VmSize("Standard_NC4as_T4_v3", 1, "Tesla T4"),
-        VmSize("Standard_NC64as_T4_v3", 4, "Tesla T4"),
+        VmSize("Standard_NC4as_T4_v3", 1, "Tesla T4", local_gb=176),
+        VmSize("Standard_NC64as_T4_v3", 4, "Tesla T4", local_gb=2816),
+        VmSize("Standard_NC6s_v3", 1, "Tesla V100-PCIE-16GB", local_gb=320),
+        VmSize("Standard_NV36ads_A10_v5", 1, "NVIDIA A10-24Q", local_gb=1440),
         VmSize("Standard_NC24ads_A100_v4", 1, "NVIDIA A100 80GB PCIe", zones=("1", "3")),
-        VmSize("Standard_ND96asr_v4", 8, "NVIDIA A100-SXM4-40GB"),
+        VmSize("Standard_ND96asr_v4", 8, "NVIDIA A100-SXM4-40GB", local_gb=2900),
         VmSize("Standard_ND96isr_H100_v5", 8, "NVIDIA H100 80GB HBM3", restricted=True),
         VmSize("Standard_ND128isr_NDR_GB200_v6", 4, "NVIDIA GB200"),
         VmSize("Standard_ND96isr_MI300X_v5", 8),

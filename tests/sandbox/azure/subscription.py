@@ -102,6 +102,21 @@ class Azure(StandIn):
             pool.properties |= {"count": size, "eTag": str(uuid.uuid4())}
             self.clusters[cluster].sync(pool)
 
+    def seed_virtual_machines(self, cluster: str, name: str, size: str, count: int) -> None:
+        """Make an autoscaled pool of the type VirtualMachines, which tells its size in properties of its own."""
+        self.seed_pool(cluster, name, vmSize=size, count=count)
+        self.clusters[cluster].pools[name].properties |= {
+            "type": "VirtualMachines",
+            "count": None,
+            "vmSize": "",
+            "virtualMachinesProfile": {"scale": {"autoscale": [{"size": size.lower(), "minCount": 1, "maxCount": 9}]}},
+            "virtualMachineNodesStatus": [{"size": size, "count": count}],
+        }
+
+    def stop_pool(self, cluster: str, name: str) -> None:
+        self.autoscale(cluster, name, 0)
+        self.clusters[cluster].pools[name].properties["powerState"] = {"code": "Stopped"}
+
     def respond(self, request: HttpRequest) -> HttpResponse | None:
         for method, pattern, action, handle in self._routes:
             if method == request.method and (found := re.fullmatch(pattern, request.path, re.IGNORECASE)):

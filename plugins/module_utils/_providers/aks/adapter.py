@@ -10,7 +10,7 @@ from ..._core.inputs import Json
 from ..._core.run import Run
 from ..._model.pool import Pool, Status
 from ..._pools.provider import Wanted
-from .agent_pool import properties_of, to_pool
+from .agent_pool import properties_of, size_names, to_pool
 from .catalog import Catalog
 from .cluster import AksCluster
 from .predict import Predictor
@@ -50,7 +50,7 @@ class AksPools(CloudPools[AksCluster]):
         return pool
 
     def _pool(self, name: str, properties: Json) -> Pool:
-        pool = to_pool(name, properties, self._catalog.machine_type(properties.get("vmSize") or ""), self._cluster.name)
+        pool = to_pool(name, properties, self._catalog.main_type(size_names(properties)), self._cluster.name)
         if pool.status is not Status.FAILED:
             return pool
         # AKS says Failed after any failed operation, also of a pool whose machines go on running jobs.

@@ -6,13 +6,13 @@ import hashlib
 import re
 from dataclasses import replace
 
-from ..._core.inputs import Json
+from ..._core.inputs import Json, as_list
 from ..._core.labels import in_domain
 from ..._core.markers import CREATED_FOR_TAG, POOL_LABEL
 from ..._core.taints import NO_SCHEDULE, Taint
 from ..._model.node_labels import sharing_labels, sharing_of, users_labels
 from ..._model.platforms import AKS
-from ..._model.pool import Bounds, Fields, Gpu, Pool, Preinstalled, Sharing, StackHints, Status
+from ..._model.pool import Bounds, Fields, Gpu, Pool, Preinstalled, Sharing, StackHints, Status, Unsized
 from .catalog import VmSize
 from .rules import RESERVED_DOMAINS
 from .session import health_issue_of
@@ -35,8 +35,9 @@ _PROPERTIES = {
     "aks.mode": "mode",
     "gpu_instance_profile": "gpuInstanceProfile",
 }
-# All but the last are read-only. Sending nodeImageVersion back can start a rollback.
-_NEVER_SENT = ("eTag", "provisioningState", "currentOrchestratorVersion", "status", "nodeImageVersion")
+_SCALE_SETS = "VirtualMachineScaleSets"
+_READ_ONLY = ("eTag", "provisioningState", "currentOrchestratorVersion", "status")
+_NEVER_SENT = (*_READ_ONLY, "nodeImageVersion")  # which, sent back, can start a rollback
 _GPU_PROFILES = {
     "install": {"driver": "Install"},
     "none": {"driver": "None"},
@@ -79,7 +80,20 @@ def properties_of(pool: Pool) -> Json:
 
 
 def status_of(properties: Json) -> Status:
-    return _STATUSES.get(properties["provisioningState"], Status.UPDATING)
+    status = _STATUSES.get(properties["provisioningState"], Status.UPDATING)
+    return Status.STOPPED if status is Status.ACTIVE and is_stopped(properties) else status
+
+
+def is_stopped(properties: Json) -> bool:
+    return (properties.get("powerState") or {}).get("code") == "Stopped"
+
+
+def size_names(properties: Json) -> list[str]:
+    """The VM sizes. A pool of the type VirtualMachines may have several, and names them in other properties."""
+    scale = (properties.get("virtualMachinesProfile") or {}).get("scale") or {}
+    lists = (properties.get("virtualMachineNodesStatus"), scale.get("manual"), scale.get("autoscale"))
+    names = [properties.get("vmSize"), *(each.get("size") for listed in lists for each in as_list(listed))]
+    return list(dict.fromkeys(name for name in names if name))
 
 
 def error_of(properties: Json) -> Json | None:
@@ -99,7 +113,8 @@ def to_pool(provider_name: str, properties: Json, size: VmSize, cluster: str) ->
     values = {
         **{field: properties.get(key) for field, key in _PROPERTIES.items()},
         "instance_type": (size.name,) if size.name else None,
-        "count": properties.get("count") or 0,
+        "count": properties.get("count")
+        or sum(each.get("count") or 0 for each in properties.get("virtualMachineNodesStatus") or ()),
         "autoscaling": Bounds(properties.get("minCount") or 0, properties["maxCount"])
         if properties.get("enableAutoScaling")
         else None,
@@ -125,9 +140,25 @@ def to_pool(provider_name: str, properties: Json, size: VmSize, cluster: str) ->
         ours=ours,
         generation=generation,
         health_issue=health_issue_of(error_of(properties)) if status is Status.FAILED else None,
+        unsized=_unsized(provider_name, properties),
+        machine_bound=() if _has_chosen_disk(fields, size) else ("disk.size_gb", "disk.type"),
         raw=properties,
     )
     return described(pool, fields, gpu)
+
+
+def _unsized(name: str, properties: Json) -> Unsized | None:
+    if is_stopped(properties):
+        return Unsized("is stopped", f"Start it with 'az aks nodepool start --nodepool-name {name}', then run again.")
+    if (kind := properties.get("type") or _SCALE_SETS) != _SCALE_SETS:
+        step = "Leave its size and machines to 'az aks nodepool', or add a pool with another name and move the jobs."
+        return Unsized(f"is of the type {kind}", step)
+    return None
+
+
+def _has_chosen_disk(fields: Fields, size: VmSize) -> bool:
+    """Whether the OS disk is surely the user's choice and suits any VM size. AKS fits an ephemeral one to the size."""
+    return fields.disk_type == "Managed" and fields.disk_size_gb not in (128, size.managed_disk_gb)
 
 
 def described(pool: Pool, fields: Fields, gpu: Gpu | None) -> Pool:
@@ -164,7 +195,7 @@ def creation(target: Pool) -> Json:
     driver = fields.get("aks.gpu_driver")
     properties = {
         "osType": "Linux",
-        "type": "VirtualMachineScaleSets",
+        "type": _SCALE_SETS,
         **properties_of(target),
         **{key: fields.get(field) for field, key in _PROPERTIES.items()},
         **scaling(fields.autoscaling),

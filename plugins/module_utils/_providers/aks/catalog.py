@@ -40,6 +40,12 @@ class VmSize(MachineType):
     """A VM size, with its offers to this subscription in the cluster's region."""
 
     unknown_gpus: int  # of a maker that the table does not name
+    cores: int  # 0 for a size that the region does not list
+
+    @property
+    def managed_disk_gb(self) -> int:
+        """The size that AKS gives a managed OS disk."""
+        return next(gb for cores, gb in ((64, 1024), (16, 512), (8, 256), (0, 128)) if self.cores >= cores)
 
     @property
     def instance_profiles(self) -> dict[str, str]:
@@ -62,12 +68,17 @@ class Catalog:
         skus = self._cluster.azure.items(path, f"list the VM sizes of {location}")
         return {sku["name"].lower(): sku for sku in skus if sku["resourceType"] == "virtualMachines"}
 
+    def main_type(self, names: list[str]) -> VmSize:
+        """The size that stands for a pool with these: one with GPUs, if there is any."""
+        return max(map(self.machine_type, names or [""]), key=lambda size: bool(size.gpu or size.unknown_gpus))
+
     def machine_type(self, name: str) -> VmSize:
         """The size of that name. One that the region does not list has no offers, but a live pool may still have it."""
         sku = self.listed.get(name.lower(), {})
         restrictions = {each["type"]: each.get("restrictionInfo", {}) for each in sku.get("restrictions") or ()}
         zones = {zone for place in sku.get("locationInfo") or () for zone in place.get("zones") or ()}
-        gpus = next((int(each["value"]) for each in sku.get("capabilities") or () if each["name"] == "GPUs"), 0)
+        capabilities = {each["name"]: each["value"] for each in sku.get("capabilities") or ()}
+        gpus = int(capabilities.get("GPUs", 0))
         model, memory, count = _KNOWN.get(name.lower(), (None, None, 0))
         open_zones = sorted(zones.difference(restrictions.get("Zone", {}).get("zones") or ()))
         is_sold = bool(sku) and "Location" not in restrictions
@@ -78,4 +89,5 @@ class Catalog:
             # A pool may name no zone, so the region itself is an offer.
             offers=tuple(Offer(zone) for zone in (None, *open_zones)) if is_sold else (),
             unknown_gpus=0 if model or name.lower() in _AMD else gpus,
+            cores=int(capabilities.get("vCPUs", 0)),
         )

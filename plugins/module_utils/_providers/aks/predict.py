@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._cloud_api.pools import planned_pool
 from ..._core.inputs import near_miss, refuse
@@ -59,7 +59,12 @@ class Predictor:
         name = wanted.spec.name
         markers = {"nodeLabels": {POOL_LABEL: name}, "tags": {CREATED_FOR_TAG: self.cluster.name}}
         raw = {**(properties_of(wanted.predecessor) if wanted.predecessor else {}), "powerState": None, **markers}
-        return planned_pool(wanted, "aks", agent_pool_name(name, wanted.generation), raw)
+        pool = planned_pool(wanted, "aks", agent_pool_name(name, wanted.generation), raw)
+        old = wanted.predecessor
+        # A snapshot holds one node image, which suits one family of sizes.
+        if old and old.fields.instance_types != wanted.fields.instance_types and raw.pop("creationData", None):
+            return replace(pool, left_behind=("the snapshot that it was made from",))
+        return pool
 
     def _check_size(self, spec: PoolSpec, fields: Fields, size: VmSize) -> None:
         where, region = spec.where("instance_type"), self.cluster.description["location"]

@@ -114,7 +114,11 @@ RULES = Rules(
             "change of it makes a new pool. AKS has one profile for each number of slices: on an 80 GB A100, "
             "V(1g.10gb) but not V(1g.20gb).",
         ),
-        "disk.size_gb": FieldRule(ChangeClass.REPLACE, default="AKS's"),
+        "disk.size_gb": FieldRule(
+            ChangeClass.REPLACE,
+            doc="A successor of another VM size takes over only a managed disk whose size is not AKS's default.",
+            default="AKS's",
+        ),
         "disk.type": FieldRule(
             ChangeClass.REPLACE,
             lambda raw, where: inputs.text(raw, where).capitalize(),
@@ -178,8 +182,9 @@ RULES = Rules(
             ChangeClass.DISRUPTIVE,
             _version,
             same=lambda stated, live: is_within(live, stated),
+            lasting=lambda live: ".".join(live.split(".")[:2]),
             doc='The nodes\' Kubernetes version, such as V("1.34") or V("1.34.3"), up to the control plane\'s.',
-            default="the control plane's",
+            default="the control plane's, and for a successor its predecessor's minor version",
         ),
         "gpu_instance_profile": FieldRule(ChangeClass.REPLACE, derived=True),
         # After a growth that failed. AKS tries again only when the pool is written again.

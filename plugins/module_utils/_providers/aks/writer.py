@@ -16,7 +16,7 @@ from ..._core.operations import ALL_SENT, Operation, until, when_free
 from ..._core.run import Run
 from ..._model.pool import Bounds, Pool, Status
 from ..._pools.provider import health_error
-from .agent_pool import creation, error_of, scaling, settings, status_of, to_pool, writable
+from .agent_pool import creation, error_of, scaling, settings, size_names, status_of, to_pool, writable
 from .catalog import Catalog
 from .cluster import AksCluster
 from .session import health_issue_of
@@ -87,9 +87,7 @@ class Writer:
         name, bounds = live.provider_names[0], target.fields.autoscaling
 
         def configure(now: Json) -> Json:
-            fields_now = to_pool(
-                name, now, self.catalog.machine_type(now.get("vmSize") or ""), self.cluster.name
-            ).fields
+            fields_now = to_pool(name, now, self.catalog.main_type(size_names(now)), self.cluster.name).fields
             properties = settings(replace(target, fields=rebased(fields_now, live.fields, target.fields)), now, changed)
             if not changed & {"count", "autoscaling"}:
                 return properties
