@@ -186,6 +186,18 @@ class Harness(ABC):
         """Move a pool of `make_foreign_pool` to a newer patch and image, as the cloud does by itself."""
         pytest.skip(f"{self.provider} patches no pools")
 
+    def make_stuck(self, name):
+        """Leave a pool of 3 one node short and busy for good, in a state in which the cloud takes writes to it."""
+        pytest.skip(f"the stand-in of {self.provider} has no pool that is stuck")
+
+    def make_busy(self, name):
+        """Have the cloud refuse writes to a pool as it does during another change. Gives the call that ends this."""
+        pytest.skip(f"the stand-in of {self.provider} cannot be kept busy")
+
+    def lock(self, name):
+        """Have the cloud refuse a pool's deletion with a conflict that never clears by itself."""
+        pytest.skip(f"{self.provider} has no lock on a pool")
+
     @classmethod
     def costs(cls):
         """The change class of each field."""

@@ -27,8 +27,10 @@ class Refusal:
 
     code: str = ""
     message: str = ""
-    # The HTTP status to treat it as, where the cloud's own misleads: a 400 that means busy is a 409.
+    # The HTTP status to treat it as, where the cloud's own misleads.
     status: int | None = None
+    # Another change is under way, or the object has changed since it was read. A 409 alone does not say so.
+    busy: bool = False
     # QuotaError or CapacityError ends the call at once, whatever the status.
     shortage: type[errors.ProviderFaultError] | None = None
 
@@ -145,6 +147,8 @@ class RestClient:
         problem = f"Cannot {action}: {self._cloud} answered {code or reply.status}: {message}"
         if refusal.shortage:
             return refusal.shortage(problem, refusal.shortage.advice, code=code)
+        if refusal.busy or status == 412:
+            return errors.BusyError(problem, "Run again once the other change has ended.", code=code)
         if status == 429:
             pause = retry_after_seconds(reply.headers.get("Retry-After"))
             return errors.ThrottledError(problem, "Run again later.", retry_after=pause, provider_message=message)
@@ -156,8 +160,8 @@ class RestClient:
             return errors.ForbiddenError(problem, "Grant that right to this identity.", code=code)
         if status == 404:
             return errors.NotFoundError(problem, "Check the name and the region.", code=code)
-        if status in (409, 412):
-            return errors.ConflictError(problem, "Run again once the other change has ended.", code=code)
+        if status == 409:
+            return errors.ConflictError(problem, "Clear what the message names, then run again.", code=code)
         return errors.RefusedError(problem, "Correct what the message names.", provider_message=message, code=code)
 
 

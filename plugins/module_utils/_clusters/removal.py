@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .._core.errors import ConflictError, GpuReadyError, MissingLibraryError, some
+from .._core.errors import ConflictError, ConsentError, GpuReadyError, MissingLibraryError, WaitTimeoutError, some
 from .._core.inputs import Json
 from .._core.labels import has_labels
+from .._core.operations import rechecked
 from .._core.run import Run
 from .._core.waiting import Deadline
-from .._harm.judge import Judge
+from .._harm.judge import Judge, refusal, unconsented
 from .._harm.model import Disruption, Harm, every_pod
 from .._kube.client import KubeClient
 from .._kube.nodes import GpuEvidence, Node
@@ -27,7 +29,8 @@ from .plan import ClusterPlan, ClusterStep, Removal
 from .reconcile import ObservedCluster, require_consent, require_done, run_steps, wait_while
 from .request import ClusterRequest
 
-_BUSY = (ClusterStatus.CREATING, ClusterStatus.DELETING)
+# A cluster that is being created is not waited for, as it may never be ready.
+_GOING = (ClusterStatus.DELETING,)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,19 +68,41 @@ class Remover:
         request = self.request
         deadline = Deadline(self.run.clock, request.wait_timeout)
         only_planning = self.run.check_mode or request.preflight
-        planned = self._plan(self.look() if only_planning else wait_while(_BUSY, self.look, self.run, deadline))
+        planned = self._plan(self.look() if only_planning else wait_while(_GOING, self.look, self.run, deadline))
+        if not only_planning and planned.observed.status is ClusterStatus.CREATING:
+            planned = self._once_it_can_be_judged(planned, deadline)
         plan = planned.plan
         request.consent.warn_of_unknown(planned.pool_names, self.run)
         if not request.preflight:
             with self.run.asking_consent():
-                require_consent(plan, request, Judge(lambda: KubeClient(self._access(self.pools()), self.run.clock)))
+                self._require_consent(plan)
         if only_planning or not plan.steps:
             return plan, planned
         run_steps(plan.steps, self.run, deadline, wait=request.wait, at_once=planned.pools_at_once)
         if request.wait:
-            planned = self._plan(wait_while(_BUSY, self.look, self.run, deadline))
+            planned = self._plan(wait_while(_GOING, self.look, self.run, deadline))
             require_done(planned.plan, request)
         return plan, planned
+
+    def _require_consent(self, plan: ClusterPlan) -> None:
+        require_consent(plan, self.request, Judge(lambda: KubeClient(self._access(self.pools()), self.run.clock)))
+
+    def _once_it_can_be_judged(self, planned: PlannedRemoval, deadline: Deadline) -> PlannedRemoval:
+        """Wait for a cluster that is being created only if consent is lacking, as its jobs cannot be seen till then."""
+        try:
+            self._require_consent(planned.plan)
+        except ConsentError as lacking:
+            self.run.progress("the removal", f"waiting for the cluster, since going ahead needs consent. {lacking}")
+            with suppress(WaitTimeoutError):
+                return self._plan(wait_while((ClusterStatus.CREATING, *_GOING), self.look, self.run, deadline))
+        return planned
+
+    def _require_no_new_harm(self, pool: Pool, nodes: PoolNodes) -> None:
+        """Refuse a deletion that was held up if jobs have come to the pool since."""
+        consent = self.request.consent
+        harm = None if consent.covers({pool.name}) else _harm_to(pool, nodes, Judge(nodes.connect))
+        if harm and unconsented(consent, [harm]):
+            raise refusal(consent, [harm], self.request.title)
 
     def _plan(self, observed: ObservedCluster) -> PlannedRemoval:
         provider = self.pools()
@@ -105,7 +130,10 @@ class Remover:
         # Where the cluster goes, its harm decides, and a pool's only tells the listing where the jobs are.
         asks_pools = not cluster_goes or bool(of_cluster and of_cluster.needs_consent)
         of_pools = [_harm_to(pool, nodes, judge) if asks_pools else None for pool in going]
-        deletions = [_deletion(pool, provider, harm) for pool, harm in zip(going, of_pools, strict=True)]
+        deletions = [
+            _deletion(pool, provider, harm, partial(self._require_no_new_harm, pool, nodes))
+            for pool, harm in zip(going, of_pools, strict=True)
+        ]
         own_steps = list(own.steps)
         if own_steps and of_cluster and of_cluster.needs_consent:
             danger = f"is part of deleting the cluster, which {of_cluster.effect}"
@@ -187,7 +215,7 @@ def _harm_to(pool: Pool, nodes: PoolNodes, judge: Judge) -> Harm | None:
     return judge.assess(Disruption(what=what, pools=[pool.name], nodes=node_names(nodes, pool), stops=every_pod))
 
 
-def _deletion(pool: Pool, provider: Provider, harm: Harm | None) -> ClusterStep:
+def _deletion(pool: Pool, provider: Provider, harm: Harm | None, recheck: Callable[[], None]) -> ClusterStep:
     names = "" if pool.provider_names == (pool.name,) else f" ({', '.join(pool.provider_names)})"
     change = replace(
         deleted("pool", pool.name, says=pool_text(pool)), details={"provider_names": list(pool.provider_names)}
@@ -195,7 +223,7 @@ def _deletion(pool: Pool, provider: Provider, harm: Harm | None) -> ClusterStep:
     return ClusterStep(
         writes=(change.stopping([harm] if harm else []),),
         description=f"delete pool '{pool.name}'{names}",
-        operation=partial(provider.delete, pool),
+        operation=lambda: rechecked(provider.delete(pool), recheck),
         danger=harm.effect if harm and harm.needs_consent else "",
         judged=True,
         group="pools",

@@ -76,10 +76,16 @@ class ConflictError(GpuReadyError):
     kind = "conflict"
 
 
+class BusyError(ConflictError):
+    """A cloud is at work on another change, or an object changed since it was read. The write is sent again until the
+    deadline, after pauses that double from a second to a minute. No other conflict is waited out.
+    """
+
+
 class StalePlanError(GpuReadyError):
     """A pool grew or the cluster began to be deleted, so the plan no longer holds.
 
-    It is no ConflictError, since a write that meets one of those is sent again.
+    It is no ConflictError, since writers take one of those for their own earlier try.
     """
 
     kind = ConflictError.kind

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Mapping
 from typing import TypeVar
 
 from .errors import (
-    ConflictError,
+    BusyError,
     ExpiredCredentialsError,
     GpuReadyError,
     TransientError,
@@ -23,6 +23,15 @@ Operation = Generator[str, None, None]
 
 # Yielded once no write is left, which is where a caller that does not wait leaves the operation.
 ALL_SENT = "all changes sent"
+
+# AKS has the tightest limit that is known: 20 writes to a pool, and then one a minute.
+_LONGEST_WRITE_PAUSE = 60.0
+
+
+class _HeldUp(str):
+    """The state of an operation whose write has yet to be accepted. It rests for `pause` seconds."""
+
+    pause = 0.0
 
 
 class _OutOfTurn(str):
@@ -43,13 +52,28 @@ def until(pending: Callable[[], str | None]) -> Operation:
         yield state
 
 
-def when_free(write: Callable[[], T]) -> Generator[str, None, T]:
-    """Send a write again for as long as the provider is busy with another."""
+def when_free(write: Callable[[], T], obstacle: Callable[[], str | None] = lambda: None) -> Generator[str, None, T]:
+    """Send a write again, ever more slowly, for as long as the provider is busy with another.
+
+    `obstacle` only reads. While it names something, no write is tried.
+    """
+    pause = 1.0
     while True:
+        yield from map(_HeldUp, until(obstacle))
         try:
             return write()
-        except ConflictError as error:
-            yield f"waiting for another change to end ({error.problem})"
+        except BusyError as error:
+            state = _HeldUp(f"waiting for another change to end ({error.problem})")
+        state.pause, pause = pause, min(2 * pause, _LONGEST_WRITE_PAUSE)
+        yield state
+
+
+def rechecked(operation: Operation, check: Callable[[], None]) -> Operation:
+    """Call `check` before each further try of a write that was held up, as what allowed it may no longer hold."""
+    for state in operation:
+        yield state
+        if isinstance(state, _HeldUp):
+            check()
 
 
 def giving_way(wait: Operation, grace: Deadline) -> Operation:
@@ -70,8 +94,11 @@ def run_operations(
     states: dict[str, str] = {}
     failures: list[GpuReadyError] = []
     in_turn: set[str] = set()
+    rests_until: dict[str, float] = {}
     for _ in deadline.polls():
         for subject, operation in list(unfinished.items()):
+            if run.clock.now() < rests_until.get(subject, 0):
+                continue
             needs_turn = not isinstance(states.get(subject), _OutOfTurn)
             in_turn.discard(subject)
             if needs_turn and len(in_turn) == at_once:
@@ -86,6 +113,8 @@ def run_operations(
             else:
                 if needs_turn and not isinstance(state, _OutOfTurn):
                     in_turn.add(subject)
+                if isinstance(state, _HeldUp):
+                    rests_until[subject] = run.clock.now() + state.pause
                 states[subject] = state
                 run.progress(subject, state)
         if not unfinished:

@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
-from .._core.errors import GpuReadyError, NotAppliedError, OvertakenError, combined, some
+from .._core.errors import (
+    ConsentError,
+    GpuReadyError,
+    NotAppliedError,
+    OvertakenError,
+    WaitTimeoutError,
+    combined,
+    some,
+)
 from .._core.inputs import Json
-from .._core.operations import ALL_SENT, Operation, giving_way, run_operations, until
+from .._core.operations import ALL_SENT, Operation, giving_way, rechecked, run_operations, until
 from .._core.preflight import Preflight
 from .._core.run import Run
 from .._core.waiting import Deadline
 from .._doctor.allowance import Allowance
 from .._harm.idle import IdleNodes
-from .._harm.judge import Judge, unconsented
+from .._harm.judge import Judge, refusal, unconsented
 from .._harm.model import Harm
 from .._model.pool import Pool, Status
 from .._plan import model as record
@@ -27,6 +37,7 @@ from .preview import Preview
 from .provider import Provider, Write, health_error
 from .report import pool_result
 from .request import PoolRequest
+from .stuck import frees_a_busy_pool, with_way_out_of_the_wait, without_the_waiting
 from .successors import left_behind_warning
 from .unlisted import unlisted_pools, unlisted_warning
 
@@ -55,20 +66,21 @@ class Reconciler:
         only_planning = self._run.check_mode or self._request.preflight
         pools = self._provider.list_pools()
         self._request.consent.warn_of_unknown(self._names | {pool.name for pool in pools}, self._run)
+        early = Plan(())
         if not only_planning and self._request.wait:
-            pools = self._settled(pools)
+            early, pools = self._freed_or_settled(pools)
         unlisted = unlisted_pools(pools, self._names, self._provider.rules)
         for pool in unlisted if self._request.complete else ():
             self._run.warn(unlisted_warning(pool, self._provider.cluster_title, self._provider.rules))
         judge = Judge(self._nodes.connect)
-        plan = self._approved_plan(pools, judge)
+        outcome = rest = self._approved_plan(pools, judge)
+        plan = Plan((*early.steps, *rest.steps))
         for step in plan.work:
             if step.target and step.target.left_behind:
                 self._run.warn(left_behind_warning(step.target))
-        outcome = plan
         try:
-            if plan.work and not only_planning:
-                outcome = self._apply_or_plan_again(plan)
+            if rest.work and not only_planning:
+                outcome = self._apply_or_plan_again(rest)
             if not self._request.preflight:
                 self._require_health(outcome)
         except GpuReadyError as error:
@@ -127,9 +139,43 @@ class Reconciler:
     def _judged_plan(self, pools: list[Pool], judge: Judge) -> Plan:
         plan = with_freed(self._plan(pools), pools, self._provider.leftovers)
         plan = with_left_cordons(plan, self._request.specs, self._provider, self._nodes)
+        return self._judged(plan, judge)
+
+    def _judged(self, plan: Plan, judge: Judge) -> Plan:
         return PlanJudge(
             provider=self._provider, nodes=self._nodes, judge=judge, waits=self._request.wait, run=self._run
         ).judged(plan)
+
+    def _freed_or_settled(self, pools: list[Pool]) -> tuple[Plan, list[Pool]]:
+        """Delete or shrink busy pools as stated, and wait for the others. Gives what was done, and the pools."""
+        is_busy = any(pool.name in self._names and pool.status.is_busy for pool in pools)
+        if not is_busy or not (freeing := list(filter(frees_a_busy_pool, self._plan(pools).work))):
+            return Plan(()), self._settled(pools)
+        try:
+            early = without_the_waiting(self._approved_plan(pools, Judge(self._nodes.connect)), pools)
+        except ConsentError as lacking:
+            if any(step.retired for step in freeing):
+                raise
+            # A size can be too high for a while, as in a surge, and then there is nothing to consent to.
+            self._run.progress("the pools", f"waiting, since going ahead needs consent. {lacking}")
+            with suppress(WaitTimeoutError):
+                return Plan(()), self._settled(pools)
+            raise
+        try:
+            with suppress(OvertakenError):
+                self._carry_out(early)
+            return early, self._settled(self._provider.list_pools())
+        except GpuReadyError as error:
+            error.result["plan"] = early.summary()
+            raise
+
+    def _require_no_new_harm(self, step: Step) -> None:
+        """Refuse a write that was held up if jobs have come to its nodes since. Idle nodes were settled in the plan."""
+        consent = self._request.consent
+        if step.at_risk and not consent.covers({step.name}):
+            harms = self._judged(Plan((step,)), Judge(self._nodes.connect)).harms
+            if lacking := [harm for harm in unconsented(consent, harms) if not harm.is_idle]:
+                raise refusal(consent, lacking, self._provider.cluster_title)
 
     def _settled(self, pools: list[Pool]) -> list[Pool]:
         """The pools once what an earlier run started has ended, so that the plan is made from the result."""
@@ -146,7 +192,10 @@ class Reconciler:
         if busy():
             # Bad input should not have to sit through the wait.
             self._plan(pools)
-            run_operations({"earlier changes": until(pending)}, self._run, self._deadline)
+            try:
+                run_operations({"earlier changes": until(pending)}, self._run, self._deadline)
+            except WaitTimeoutError as error:
+                raise with_way_out_of_the_wait(error) from error
         return pools
 
     def _apply_or_plan_again(self, plan: Plan) -> Plan:
@@ -184,7 +233,10 @@ class Reconciler:
         self._idle.release({name for step in plan.work for name in step.left_cordoned} - held)
         with self._idle.held(on_idle_nodes, lambda: self._is_changing(on_idle_nodes)):
             for steps, wait in ((first, self._request.wait or bool(last)), (last, self._request.wait)):
-                operations = {f"pool '{step.name}'": applier.operation(step) for step in steps}
+                operations = {
+                    f"pool '{step.name}'": rechecked(applier.operation(step), partial(self._require_no_new_harm, step))
+                    for step in steps
+                }
                 run_operations(operations, self._run, self._deadline, wait=wait, at_once=at_once)
         pools = self._provider.list_pools()
         # While a pool is still changing, what it is about to use may look unused.

@@ -50,6 +50,14 @@ class Cloud(Harness):
         spec = {"initialNodeCount": 2, "autoscaling": scaling, "nodeTemplate": template | settings}
         self.cloud.seed_pool(CLUSTER, name, spec)
 
+    def make_stuck(self, name):
+        self.cloud.make_stuck(CLUSTER, f"{name}-eu-de-01")
+
+    def make_busy(self, name):
+        pool = self.cluster.pool_named(f"{name}-eu-de-01")
+        pool.is_locked = True
+        return lambda: setattr(pool, "is_locked", False)
+
     def resources(self):
         return sorted(
             [

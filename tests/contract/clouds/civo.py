@@ -34,5 +34,12 @@ class Cloud(Harness):
         spec = {"size": self.gpu_type, "count": 2, "labels": {"team": "ml"}, "taints": [taint]}
         self.cloud.seed_pool(CLUSTER, name, **spec | settings)
 
+    def make_stuck(self, name):
+        self.cluster.pools[name].instances[-1] = self.cluster.status = "BUILDING"
+
+    def make_busy(self, name):
+        self.cluster.status = "SCALING"
+        return lambda: setattr(self.cluster, "status", "ACTIVE")
+
     def resources(self):
         return sorted(self.cluster.required | self.cluster.pools)

@@ -41,6 +41,8 @@ class Kubernetes:
         self.clusters[cluster.id] = cluster
 
         def finish() -> None:
+            if cluster.status == "DELETING":
+                return
             if factory := self._cloud.cluster_factory:
                 cluster.control_plane = factory(settings["name"], lambda token: None)
                 self._cloud.cleanup.callback(cluster.control_plane.stop)
@@ -175,7 +177,8 @@ def _required(cluster: KubernetesCluster, pool_id: str) -> Json:
 
 
 def _require_idle(cluster: KubernetesCluster) -> None:
-    if cluster.status != "ACTIVE":
+    # A cluster that has been built can show BUILDING again while it waits for a node.
+    if cluster.status != "ACTIVE" and not (cluster.status == "BUILDING" and cluster.pools):
         raise CivoError("cannot_scale_already_rescaling_cluster", "The cluster is already being rescaled")
 
 

@@ -38,7 +38,7 @@ def update_pool(call: Call) -> HttpResponse:
     cluster, pool = _available_cluster(call), _pool_of(call)
     pool_rules.check_update(call)
     if pool.scaling or pool.phase == "Deleting":
-        raise OtcError(429, "CCE.01429002", "The resource is locked by another request.")
+        raise _locked()
     failure = _accepted_failure(call.otc)
     spec = copy.deepcopy(call.body["spec"])
     pool.name, pool.size = call.body["metadata"]["name"], spec.get("initialNodeCount", 0)
@@ -132,7 +132,13 @@ def _pool_of(call: Call) -> NodePool:
     pool = cluster_of(call).pools.get(call.path["pool"])
     if pool is None:
         raise OtcError(404, "CCE.01404001", f"Resource not found: node pool {call.path['pool']}")
+    if pool.is_locked:
+        raise _locked()
     return pool
+
+
+def _locked() -> OtcError:
+    return OtcError(429, "CCE.01429002", "The resource is locked by another request.")
 
 
 _POOLS = CLUSTERS + "/{cluster}/nodepools"

@@ -94,6 +94,12 @@ class Otc(StandIn):
             node_pools.scale(self, self.clusters[cluster], pool)
         self.settle()
 
+    def make_stuck(self, cluster: str, name: str) -> None:
+        """A pool that lacks a node is Synchronizing, though nothing is under way."""
+        pool = self.clusters[cluster].pool_named(name)
+        pool.servers.pop()
+        pool.phase = "Synchronizing"
+
     def respond(self, request: HttpRequest) -> HttpResponse | None:
         for route in _ROUTES:
             if (path := route.match(request.method, request.path)) is not None:

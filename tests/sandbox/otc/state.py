@@ -27,6 +27,7 @@ class NodePool:
     phase: str = ""
     servers: list[int] = field(default_factory=list)
     scaling: bool = False
+    is_locked: bool = False  # by another request
 
     @property
     def template(self) -> Json:

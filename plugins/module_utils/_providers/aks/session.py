@@ -50,6 +50,7 @@ _CLOUDS = {
     "AzureChinaCloud": ("https://management.chinacloudapi.cn", "login.chinacloudapi.cn"),
 }
 # Matched within an error's codes, of which Azure has several for each cause.
+_BUSY_CODES = ("OperationNotAllowed", "AnotherOperationInProgress", "EtagMismatch", "Conflict")
 _CAUSES: dict[type[ProviderFaultError], tuple[str, ...]] = {
     QuotaError: ("quota",),
     CapacityError: ("allocationfail", "overconstrained", "skunotavailable"),
@@ -139,4 +140,6 @@ def _refusal(reply: Reply) -> Refusal:
     error = body["error"] if isinstance(body.get("error"), dict) else body
     fault = health_issue_of(error).fault
     is_shortage = fault in (QuotaError, CapacityError) and reply.status != 429
-    return Refusal(error.get("code") or "", error.get("message") or "", shortage=fault if is_shortage else None)
+    code = error.get("code") or ""
+    is_busy = reply.status == 409 and code in _BUSY_CODES
+    return Refusal(code, error.get("message") or "", busy=is_busy, shortage=fault if is_shortage else None)

@@ -9,7 +9,7 @@ from functools import partial
 
 from ..._cloud_api.pools import created_meanwhile, deleted_meanwhile, require_no_growth
 from ..._cloud_api.rebase import rebased
-from ..._core.errors import ConflictError, ForbiddenError, GpuReadyError, NotFoundError
+from ..._core.errors import BusyError, ConflictError, ForbiddenError, GpuReadyError, NotFoundError
 from ..._core.inputs import Json
 from ..._core.markers import POOL_LABEL
 from ..._core.operations import ALL_SENT, Operation, until, when_free
@@ -128,7 +128,7 @@ class Writer:
         """
         now = self._existing(name)
         if status_of(now).is_busy:
-            raise ConflictError(f"It is {now['provisioningState']}.", "Run again once that has ended.")
+            raise BusyError(f"It is {now['provisioningState']}.", "Run again once that has ended.")
         changes = stage(now)
 
         def has_them(properties: Json) -> bool:

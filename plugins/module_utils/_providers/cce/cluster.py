@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 from ..._clusters.model import Cluster, ClusterStatus
 from ..._core.errors import GpuReadyError, InputError, NotFoundError
 from ..._core.inputs import Json
-from ..._core.operations import Operation, until
 from ..._kube.access import build_kubeconfig
 from .session import Session
 
@@ -92,16 +91,12 @@ class CceCluster:
             details={"phase": status["phase"], "category": spec.get("category"), "network_mode": self.network_mode},
         )
 
-    def until_available(self) -> Operation:
-        """Waits until the cluster takes writes, which CCE refuses while it is doing something else."""
-
-        def pending() -> str | None:
-            phase = self.session.call("GET", self.url, f"read {self.title}")["status"]["phase"]
-            if _STATUSES.get(phase) not in (ClusterStatus.ACTIVE, ClusterStatus.CREATING, ClusterStatus.UPDATING):
-                raise GpuReadyError(f"{self.title} is {phase}.", "Run again when it is Available.")
-            return None if _STATUSES[phase] == ClusterStatus.ACTIVE else f"waiting for the cluster, which is {phase}"
-
-        return until(pending)
+    def obstacle(self) -> str | None:
+        """What a write has to wait for. CCE refuses one while the cluster is doing something else."""
+        phase = self.session.call("GET", self.url, f"read {self.title}")["status"]["phase"]
+        if _STATUSES.get(phase) not in (ClusterStatus.ACTIVE, ClusterStatus.CREATING, ClusterStatus.UPDATING):
+            raise GpuReadyError(f"{self.title} is {phase}.", "Run again when it is Available.")
+        return None if _STATUSES[phase] == ClusterStatus.ACTIVE else f"waiting for the cluster, which is {phase}"
 
     def kubeconfig(self) -> Json:
         """Access with a short-lived certificate. The request is a POST, but it changes nothing.

@@ -173,8 +173,7 @@ class CceManager:
                     if error.details.get("code") != _INSTALLED_CODE:
                         raise
 
-        yield from self._cluster.until_available()
-        yield from when_free(start)
+        yield from when_free(start, self._cluster.obstacle)
         yield ALL_SENT
         yield from until(self._pending)
 

@@ -173,4 +173,4 @@ def _read_refusal(reply: Reply) -> Refusal:
     code = str(fault.get("errorCode") or fault.get("error_code") or "")
     message = str(fault.get("errorMessage") or fault.get("error_msg") or fault.get("message") or "")
     shortage = QuotaError if code in _QUOTA_CODES else CapacityError if code == _NO_STOCK_CODE else None
-    return Refusal(code, message, status=409 if code == _LOCKED_CODE else None, shortage=shortage)
+    return Refusal(code, message, busy=code == _LOCKED_CODE, shortage=shortage)

@@ -74,16 +74,14 @@ class Writer:
             return f"deleting in {', '.join(member.zone for member in left)}" if left else None
 
         for member in members_of(live):
-            yield from self.cluster.until_available()
-            yield from when_free(partial(self._delete, member))
+            yield from when_free(partial(self._delete, member), self.cluster.obstacle)
         yield ALL_SENT
         yield from until(pending)
 
     def _write(self, target: Pool, writes: list[Callable[[], Goal]]) -> Operation:
         goals = []
         for write in writes:
-            yield from self.cluster.until_available()
-            goals.append((yield from when_free(write)))
+            goals.append((yield from when_free(write, self.cluster.obstacle)))
         yield ALL_SENT
         yield from until(partial(self._pending, target, goals))
 

@@ -34,11 +34,11 @@ _STATUSES = {
     "database_kubernetes_cluster_not_found": 404,
     "database_cluster_pool_not_found": 404,
     "database_firewall_not_found": 404,
-    "cannot_scale_already_rescaling_cluster": 409,
     # Neither may pass for a missing cluster or for one that is busy.
     "region_unavailable": 400,
     "database_kubernetes_cluster_no_pools": 400,
 }
+_BUSY_CODE = "cannot_scale_already_rescaling_cluster"
 _SHORTAGES = {"quota_limit_reached": QuotaError, "out_of_capacity": CapacityError}
 _TOKEN_HELP = "Give civo_token, set CIVO_TOKEN, or run 'civo apikey save'."
 
@@ -126,4 +126,5 @@ def _login_of_the_cli() -> tuple[str, str]:
 def _refusal(reply: Reply) -> Refusal:
     body = reply.body if isinstance(reply.body, dict) else {}
     code = _first(body.get("code"), body.get("result"))
-    return Refusal(code, _first(body.get("reason")), status=_STATUSES.get(code), shortage=_SHORTAGES.get(code))
+    reason = _first(body.get("reason"))
+    return Refusal(code, reason, status=_STATUSES.get(code), busy=code == _BUSY_CODE, shortage=_SHORTAGES.get(code))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ..._cloud_api.pools import created_meanwhile, require_no_growth
 from ..._cloud_api.rebase import rebased
 from ..._clusters.model import ClusterStatus
-from ..._core.errors import ConflictError, NotFoundError
+from ..._core.errors import NotFoundError
 from ..._core.inputs import Json
 from ..._core.operations import ALL_SENT, Operation, until, when_free
 from ..._core.run import Run
@@ -36,13 +36,13 @@ class Writer:
         }
 
         def start() -> None:
-            if self._read_when_built(pool_id):
+            if self._read(pool_id):
                 raise created_meanwhile(self._title(pool_id))
             with self.run.writing(f"started creating pool '{pool_id}'"):
                 action = f"create {self._title(pool_id)}"
                 self.cluster.civo.create(f"{self.cluster.path}/pools", action, body, lambda: self._read(pool_id))
 
-        yield from when_free(start)
+        yield from when_free(start, self._building)
         yield ALL_SENT
         yield from self._follow(Fields(), target, "creating")
 
@@ -52,7 +52,7 @@ class Writer:
         size = {"count": target.fields.count} if "count" in changed else {}
 
         def start() -> None:
-            now = self._read_when_built(pool_id)
+            now = self._read(pool_id)
             if now and size:
                 require_no_growth(
                     self._title(pool_id),
@@ -64,7 +64,9 @@ class Writer:
                 body = _with_edits(now or live, live.fields, target) | size
                 self.cluster.civo.call("PUT", self._path(pool_id), f"update {self._title(pool_id)}", body)
 
-        yield from when_free(start)
+        # A node that never comes keeps the cluster BUILDING, and a lower count is the way out.
+        shrinks = target.fields.count < live.fields.count
+        yield from when_free(start) if shrinks else when_free(start, self._building)
         yield ALL_SENT
         yield from self._follow(live.fields, target, "updating")
 
@@ -72,7 +74,7 @@ class Writer:
         pool_id = live.provider_names[0]
 
         def start() -> None:
-            if (now := self._read_when_built(pool_id)) and now.status is not Status.DELETING:
+            if (now := self._read(pool_id)) and now.status is not Status.DELETING:
                 with self.run.writing(f"started deleting pool '{pool_id}'"), suppress(NotFoundError):
                     self.cluster.civo.call("DELETE", self._path(pool_id), f"delete {self._title(pool_id)}")
 
@@ -98,11 +100,11 @@ class Writer:
         self.cluster.refresh()
         return next((pool for pool in read_pools(self.cluster, self.catalog) if pool_id in pool.provider_names), None)
 
-    def _read_when_built(self, pool_id: str) -> Pool | None:
-        pool = self._read(pool_id)
-        if self.cluster.status is ClusterStatus.CREATING:
-            raise ConflictError("The cluster is being built.", "Run again when it is active.")
-        return pool
+    def _building(self) -> str | None:
+        self.cluster.refresh()
+        return (
+            "waiting for the cluster, which is being built" if self.cluster.status is ClusterStatus.CREATING else None
+        )
 
     def _path(self, pool_id: str) -> str:
         return f"{self.cluster.path}/pools/{pool_id}"

@@ -168,7 +168,9 @@ def _translate(response: Json, action: str) -> errors.GpuReadyError:
         return errors.ForbiddenError(problem, "Grant that right to this AWS identity.", code=code)
     if status == 404 or code.endswith(("NotFound", "NotFoundException", ".Unknown")):
         return errors.NotFoundError(problem, "Check the name and the region.", code=code)
-    if code in _BUSY or code.endswith((".Duplicate", "AlreadyExistsException", "AlreadyExists")):
+    if code in _BUSY:
+        return errors.BusyError(problem, "Run again once the other change has ended.", code=code)
+    if code.endswith((".Duplicate", "AlreadyExistsException", "AlreadyExists")):
         return errors.ConflictError(problem, "Run again once the other change has ended.", code=code)
     if code.endswith(("LimitExceeded", "LimitExceededException")):
         return errors.QuotaError(problem, errors.QuotaError.advice, code=code)

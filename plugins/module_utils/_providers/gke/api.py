@@ -84,10 +84,10 @@ def _read_refusal(reply: Reply) -> Refusal:
     reasons = [each.get("reason", "") for each in (*error.get("errors", ()), *error.get("details", ()))]
     code = error.get("status") or next(iter(reasons), "")
     if {"CLUSTER_ALREADY_HAS_OPERATION", "resourceNotReady"} & set(reasons) or any(t in message for t in _BUSY_TEXTS):
-        return Refusal(code, message, status=409)
+        return Refusal(code, message, busy=True)
     if "rateLimitExceeded" in reasons:
         return Refusal(code, message, status=429)
     # A quota that is checked up front is refused as if a right were missing.
     if reply.status == 403 and ("quotaExceeded" in reasons or re.search(r"Insufficient \w* ?quota", message)):
         return Refusal(code, message, shortage=QuotaError)
-    return Refusal(code, message)
+    return Refusal(code, message, busy=code == "ABORTED")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator
 
 from ..._core.errors import (
+    BusyError,
     CapacityError,
     ConflictError,
     EvictionError,
@@ -49,7 +50,7 @@ def send(google: Google, done: str, write: Callable[[], Json | None]) -> Generat
             if "operations" not in error.provider_message:
                 raise
             # GKE refuses one parallel operation too many with a 429.
-            raise ConflictError(error.problem, error.next_step) from error
+            raise BusyError(error.problem, error.next_step) from error
 
     return (yield from when_free(attempt))
 
