@@ -609,7 +609,7 @@ options:
         Default: AKS's. A change is made in place.
       - >-
         C(version): The nodes' Kubernetes version, such as V("1.34") or V("1.34.3"), up to the control plane's. Default:
-        the control plane's. A change is disruptive.
+        the control plane's, and for a successor its predecessor's minor version. A change is disruptive.
       - >-
         Of the common fields, AKS takes the following and refuses the others.
       - >-
@@ -639,7 +639,8 @@ options:
         change of it makes a new pool. AKS has one profile for each number of slices: on an 80 GB A100, V(1g.10gb) but
         not V(1g.20gb). A change is made in place.
       - >-
-        C(disk.size_gb): Default: AKS's. A change makes a new pool.
+        C(disk.size_gb): A successor of another VM size takes over only a managed disk whose size is not AKS's default.
+        Default: AKS's. A change makes a new pool.
       - >-
         C(disk.type): V(Managed) or V(Ephemeral). Default: AKS's. A change makes a new pool.
       - >-
