@@ -30,6 +30,7 @@ class Product(NamedTuple):
     is_shared: bool
 
 
+@lru_cache(maxsize=256)
 def parse_product(label: str) -> Product:
     model, _, profile = label.removesuffix("-SHARED").partition("-MIG-")
     return Product(model, profile, label.endswith("-SHARED"))

@@ -16,6 +16,7 @@ def collector_paused() -> Iterator[None]:
     """Turn the garbage collector off for a while.
 
     Parsed JSON has no cycles, yet each page of a list would make the collector walk all that was kept before it.
+    So would the records that are made of them.
     """
     was_on = gc.isenabled()
     gc.disable()

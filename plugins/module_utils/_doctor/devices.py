@@ -32,9 +32,9 @@ def devices_of(context: NodeContext) -> list[Devices]:
 def part_of(context: NodeContext) -> str:
     """What the node's GPUs are meant to be split into. Empty: they stay whole."""
     labels, sharing = context.node.labels, stated_sharing(context)
-    if (sharing and sharing.method == "mig") or has_mig(context) or any(key in labels for key in _MIG_LABELS):
+    if (sharing and sharing.method == "mig") or has_mig(context) or not labels.keys().isdisjoint(_MIG_LABELS):
         return MIG_SLICE
-    is_marked = _shows_parts(context) or any(key in labels for key in _SHARING_LABELS)
+    is_marked = _shows_parts(context) or not labels.keys().isdisjoint(_SHARING_LABELS)
     return SHARE if sharing or is_marked or devices_per_gpu(None, context) > 1 else ""
 
 

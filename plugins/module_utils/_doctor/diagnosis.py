@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .._core.errors import some
+from .._core.memory import collector_paused
 from .._model.counts import Devices
 from .._model.view import PoolView
 from .checks import (
@@ -95,18 +96,21 @@ _CLUSTER_CHECKS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verdict:
     context: NodeContext
     pools: tuple[str, ...]  # none: `ready` is not about this node
     fault: Cause | None  # its first broken link
     remarks: tuple[Cause, ...]
+    # The node's allocatable GPUs, or none when its fault makes that count stale.
+    gpus: int = field(init=False)
+    # Those of them that a new job could get, once they are free.
+    schedulable_gpus: int = field(init=False)
 
-    @cached_property
-    def gpus(self) -> int:
-        """The node's allocatable GPUs, or none when its fault makes that count stale."""
+    def __post_init__(self) -> None:
         is_usable = self.fault is None or self.fault.code.has(Trait.GPUS_USABLE)
-        return self.context.node.gpus if is_usable and self.context.server is not Server.VM_MANAGER else 0
+        self.gpus = self.context.node.gpus if is_usable and self.context.server is not Server.VM_MANAGER else 0
+        self.schedulable_gpus = self.gpus if node.takes_pods(self.context.node) else 0
 
     @cached_property
     def devices(self) -> list[Devices]:
@@ -120,11 +124,6 @@ class Verdict:
             self.fault.code is Code.NODE_OPTED_OUT if self.fault else self.context.server is Server.VM_MANAGER
         )
         return not self.context.node.leaving and not is_for_others
-
-    @cached_property
-    def schedulable_gpus(self) -> int:
-        """Those of its GPUs that a new job could get, once they are free."""
-        return self.gpus if node.takes_pods(self.context.node) else 0
 
 
 @dataclass(frozen=True)
@@ -168,6 +167,7 @@ class Diagnosis:
         return not self.errors
 
 
+@collector_paused()
 def diagnose(snapshot: Snapshot, views: Sequence[PoolView] = (), hosts: Sequence[Host] = ()) -> Diagnosis:
     survey = ClusterSurvey(snapshot, views, hosts)
     verdicts = [_with_host(_judge(context)) for context in survey.contexts]

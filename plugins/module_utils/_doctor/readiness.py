@@ -15,12 +15,10 @@ from .._model.view import PoolView, parse_pool_views
 from .allowance import Allowance
 from .codes import Code
 from .diagnosis import Diagnosis, diagnose, diagnose_hosts
-from .export import snapshot_text
 from .files import REPORT_OPTIONS, write_reports
 from .hosts import HOSTS_OPTION, Host, parse_hosts
 from .live import LiveCluster
 from .report import node_states, report, summary
-from .saved import load_snapshot
 from .snapshot import Snapshot
 from .unready import RunSoFar, tolerating
 from .wait import Terms, wait_until_ready
@@ -79,6 +77,8 @@ def check_readiness(params: Json, run: Run) -> Json:
             raise inputs.refuse("hosts_only", "is set, but there are no hosts", "Give their facts in hosts.")
         diagnosis = diagnose_hosts(hosts)
     elif params.get("snapshot"):
+        from .saved import load_snapshot  # late, as most runs have no file
+
         saved = load_snapshot(params["snapshot"], bool(params.get("deep")))
         diagnosis = tolerating(diagnose(saved, pools, hosts), allowance)
     else:
@@ -118,6 +118,8 @@ def _diagnose_live(
         # What is wrong on the hosts may be why the cluster is away.
         return diagnose(Snapshot(unread={("cluster", ""): error.problem}), (), hosts), {}
     if params.get("save_snapshot") and not run.check_mode:
+        from .export import snapshot_text
+
         write_file(params["save_snapshot"], snapshot_text(kube, snapshot), run)
     return tolerating(diagnose(snapshot, pools, hosts), terms.allowance), about_cluster
 

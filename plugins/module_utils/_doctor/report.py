@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from .._core.errors import some
 from .._core.gpu_models import model_name
 from .._core.inputs import Json
+from .._core.memory import collector_paused
 from .._kube.components import Component
 from .._model.counts import MIG_SLICE, SHARE, Devices, cards_in, in_all, of_model
 from .._model.platforms import gpu_model_of
@@ -22,6 +23,7 @@ _NO_CLUSTER = "(hosts in no cluster)"
 _HEADINGS = ("pool", "nodes", "allocatable GPUs", "driver from", "schedulable")
 
 
+@collector_paused()
 def report(diagnosis: Diagnosis, drivers: Mapping[str, str]) -> Json:
     views = {pool.name: pool for pool in diagnosis.survey.pools}
     names = list(views) or sorted(diagnosis.by_pool)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -144,31 +144,29 @@ class ClusterSurvey:
         return [NodeContext(node, tuple(pools_of.get(node.name, ())), self) for node in self.nodes]
 
 
-@dataclass(frozen=True)
 class NodeContext:
-    """One node, as its checks see it."""
+    """One node, as its checks see it. What most of them ask is worked out at once."""
 
-    node: Node
-    pools: tuple[PoolView, ...]
-    survey: ClusterSurvey
+    def __init__(self, node: Node, pools: tuple[PoolView, ...], survey: ClusterSurvey) -> None:
+        self.node = node
+        self.pools = pools
+        self.survey = survey
+        self.host: Host | None = survey.hosts.get(node.name)
+        # The pool that says what its GPUs should be.
+        self.pool = next((pool for pool in pools if pool.name in survey.gpu_pools), None)
+        self.has_gpus = self._has_gpus()
+        self.runs_bottlerocket = "bottlerocket" in node.os_image.lower()
+        self.plugin_is_built_in = self._has_built_in_plugin()
+        self.server = self._server()
+        self.uses_dra = self.server is Server.DRA
 
-    @cached_property
-    def pool(self) -> PoolView | None:
-        """The pool that says what its GPUs should be."""
-        return next((pool for pool in self.pools if pool.name in self.survey.gpu_pools), None)
-
-    @cached_property
-    def has_gpus(self) -> bool:
+    def _has_gpus(self) -> bool:
         if self.pool is not None:
             return True
         # A pool that is known to have no GPUs is not judged by a label that it happens to carry.
         denied = bool(self.pools) and all(pool.has_gpus is False for pool in self.pools) and not self.node.gpus
         on_the_bus = self.host is not None and bool(self.host.facts.get("gpus"))
         return (self.node.gpu_evidence >= GpuEvidence.HINTED or on_the_bus) and not denied
-
-    @property
-    def host(self) -> Host | None:
-        return self.survey.hosts.get(self.node.name)
 
     @property
     def pool_names(self) -> tuple[str, ...]:
@@ -185,10 +183,6 @@ class NodeContext:
         return [each for each in self.survey.daemonsets(component) if selects(each.placement, node.labels, node.name)]
 
     @property
-    def runs_bottlerocket(self) -> bool:
-        return "bottlerocket" in self.node.os_image.lower()
-
-    @property
     def defaults_to_runc(self) -> bool:
         if self.host and (default := self.host.part("runtime").get("default_runtime")):
             return not default.startswith("nvidia")
@@ -199,8 +193,7 @@ class NodeContext:
     def platform(self) -> Platform:
         return platform_of_node(self.node)
 
-    @cached_property
-    def server(self) -> Server:
+    def _server(self) -> Server:
         labels = self.node.labels
         is_default = WORKLOAD_LABEL not in labels and labels.get(f"{_DEPLOY}sandbox-device-plugin") == "true"
         if labels.get(WORKLOAD_LABEL, "").startswith("vm-") or is_default:
@@ -208,10 +201,6 @@ class NodeContext:
         if self._is_left_to_dra():
             return Server.DRA
         return Server.SYSTEM if self.plugin_is_built_in else Server.PLUGIN
-
-    @property
-    def uses_dra(self) -> bool:
-        return self.server is Server.DRA
 
     def _is_left_to_dra(self) -> bool:
         """Beside a device plugin, the DRA driver may serve only multi-node NVLink, so no plugin must be due here."""
@@ -226,8 +215,7 @@ class NodeContext:
         # The GPU Operator's plugin comes once the operator has labelled the node.
         return self.node.labels.get(f"{_DEPLOY}device-plugin") == "false" or not any(each.owner for each in plugins)
 
-    @property
-    def plugin_is_built_in(self) -> bool:
+    def _has_built_in_plugin(self) -> bool:
         """Whether the device plugin is part of the node's image.
 
         A cloud may bring the plugin as a DaemonSet, which is then checked like any other.

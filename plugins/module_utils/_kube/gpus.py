@@ -35,7 +35,16 @@ def count_gpus(resources: Mapping[str, object] | None) -> int:
 
 def gpu_devices(resources: Mapping[str, object] | None) -> dict[str, int]:
     """The devices by resource name, without the parts of one, such as its memory."""
-    return {name: amount for name, amount in gpu_resources(resources).items() if not is_gpu_fraction(name)}
+    return {
+        name: amount
+        for name, written in (resources or {}).items()
+        if _is_device(name) and (amount := _quantity(written))
+    }
+
+
+@lru_cache(maxsize=1024)
+def _is_device(name: str) -> bool:
+    return is_gpu_resource(name) and not is_gpu_fraction(name)
 
 
 def gpu_resources(resources: Mapping[str, object] | None) -> dict[str, int]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any, Self
 
 from .._core.inputs import Json
@@ -21,7 +22,7 @@ from .redact import quotable
 _GPU_INSTANCE_TYPE = re.compile("|".join(each.gpu_instance_types for each in PLATFORMS if each.gpu_instance_types))
 _GPU_LABEL_HINT = re.compile("|".join(each.gpu_label_hint for each in PLATFORMS if each.gpu_label_hint))
 _NVIDIA_PCI_VENDOR = "10de"
-_GPU_CONDITION = re.compile(r"gpu|nvidia|xid|accelerat|nvlink|nvswitch", re.I)
+_is_about_gpus = lru_cache(maxsize=256)(re.compile(r"gpu|nvidia|xid|accelerat|nvlink|nvswitch", re.I).search)
 
 
 class GpuEvidence(IntEnum):
@@ -82,9 +83,7 @@ class Node:
         cordoned = bool((node.get("spec") or {}).get("unschedulable"))
         taints = tuple(taints_of(node))
         allocatable, capacity = gpu_devices(status.get("allocatable")), gpu_devices(status.get("capacity"))
-        # Nodes repeat each other's labels, so sharing the strings saves most of the memory.
-        stated = metadata.get("labels") or {}
-        labels = dict(zip(map(intern, stated), map(intern, stated.values()), strict=True))
+        labels = metadata.get("labels") or {}
         return cls(
             name=metadata["name"],
             labels=labels,
@@ -124,6 +123,6 @@ def _gpu_alarms(status: Json) -> tuple[tuple[str, str], ...]:
     return tuple(
         (kind, quotable(each.get("message") or each.get("reason")))
         for each in status.get("conditions") or ()
-        if _GPU_CONDITION.search(kind := each.get("type") or "")
+        if _is_about_gpus(kind := each.get("type") or "")
         and str(each.get("status")) == str(not kind.endswith(("Ready", "Healthy")))
     )

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from .._core.markers import POOL_LABEL
 from .platforms import GPU_PRODUCT_LABEL
@@ -29,9 +30,14 @@ def sharing_labels(sharing: Sharing | None) -> dict[str, str]:
 
 
 def sharing_of(labels: Mapping[str, str]) -> Sharing | None:
-    if found := re.fullmatch(r"all-([0-9]+g\.[0-9]+gb)(\.me)?", labels.get(MIG_CONFIG_LABEL, "")):
+    return _sharing_in(labels.get(MIG_CONFIG_LABEL, ""), labels.get(PLUGIN_CONFIG_LABEL, ""))
+
+
+@lru_cache(maxsize=256)
+def _sharing_in(mig_config: str, plugin_config: str) -> Sharing | None:
+    if found := re.fullmatch(r"all-([0-9]+g\.[0-9]+gb)(\.me)?", mig_config):
         return Sharing("mig", found[1] + ("+me" if found[2] else ""))
-    if found := re.fullmatch(r"gpuready-(time-slicing|mps)-([1-9][0-9]*)", labels.get(PLUGIN_CONFIG_LABEL, "")):
+    if found := re.fullmatch(r"gpuready-(time-slicing|mps)-([1-9][0-9]*)", plugin_config):
         return Sharing(found[1].replace("-", "_"), int(found[2]))
     return None
 

@@ -13,9 +13,8 @@ from ..._kube.redact import quotable
 from ..codes import Code
 from ..findings import A_NODE, Cause, Fix, once_idle, playbook
 from ..hosts import Host
-from ..known.lookup import known_cause
+from ..known.lookup import known_cause, row_named
 from ..known.model import KnownCause, Setting, Where
-from ..known.table import BY_NAME
 from ..survey import NodeContext
 from ..xid import Action, fatal_switch_errors, xids_in
 from .pods import CONFIGURE_RUNTIME
@@ -89,7 +88,7 @@ def grave_xid(host: Host, context: NodeContext | None) -> Cause | None:
 def fallen_off_the_bus(host: Host, context: NodeContext | None) -> Cause | None:
     """A GPU that is gone before the driver starts it has no Xid."""
     line = next((each for each in host.facts.get("kernel_log") or () if "fallen off the bus" in each), None)
-    return _cause(BY_NAME["gpu_lost"], quote=quotable(line)) if line else None
+    return _cause(row_named("gpu_lost"), quote=quotable(line)) if line else None
 
 
 def switch_fault(host: Host, context: NodeContext | None) -> Cause | None:
@@ -116,7 +115,7 @@ def _xid_causes(host: Host) -> Iterator[Cause]:
 def other_driver(host: Host, context: NodeContext | None) -> Cause | None:
     bound = [gpu.get("bound_driver") for gpu in host.facts.get("gpus") or ()]
     if {"nouveau", "nova_core", "NovaCore"} & set(bound) or (host.facts.get("nouveau") and "nvidia" not in bound):
-        return _cause(BY_NAME["nouveau"])
+        return _cause(row_named("nouveau"))
     if set(bound) == {"vfio-pci"}:
         fix = Fix(("grep", "-r", "vfio", "/etc/modprobe.d", "/proc/cmdline"), "on the node; shows what claims them")
         return Cause.of(Code.GPUS_PASSED_THROUGH, "Every GPU is bound to vfio-pci, for virtual machines.", fix)
@@ -128,7 +127,7 @@ def driver_flavour(host: Host, context: NodeContext | None) -> Cause | None:
     flavour = driver.get("loaded_flavour") or driver.get("installed_flavour")
     for gpu in host.facts.get("gpus") or ():
         if flavour and flavour not in (gpu.get("flavours") or (flavour,)):
-            row = BY_NAME["gpu_too_old" if flavour == "open" else "open_modules_required"]
+            row = row_named("gpu_too_old" if flavour == "open" else "open_modules_required")
             return _cause(row, f"It is 10de:{gpu.get('device_id')}, and the modules are {flavour}.")
     return None
 
@@ -140,7 +139,7 @@ def driver_versions(host: Host, context: NodeContext | None) -> Cause | None:
     versions = ", ".join(f"{key} {driver[key]}" for key in ("loaded", "installed", "libraries") if driver.get(key))
     # With only the module on disk ahead, programs still work until the libraries follow.
     still_works = driver.get("libraries") == driver.get("loaded") and not driver.get("smi_error")
-    cause = _cause(BY_NAME["version_mismatch"], f"Versions: {versions}.")
+    cause = _cause(row_named("version_mismatch"), f"Versions: {versions}.")
     return cause.as_warning() if still_works else cause
 
 
@@ -158,14 +157,14 @@ def driver_works(host: Host, context: NodeContext | None) -> Cause | None:
     # A signed module passes, so under Secure Boot only a module that fails to load is suspect.
     is_tried = driver.get("installed") or (context and any(_crashes(context, Component.DRIVER)))
     if is_tried and (host.facts.get("secure_boot") or kernel.get("demands_signatures")):
-        return _cause(BY_NAME["unsigned_module"], "The driver is not loaded, most likely for that reason.")
+        return _cause(row_named("unsigned_module"), "The driver is not loaded, most likely for that reason.")
     if from_pod:
         return None
     if driver.get("installed"):
         fix = Fix(("sudo", "modprobe", "nvidia"), "on the node; if it fails, the kernel log says why")
         return Cause.of(Code.HOST_DRIVER_NOT_LOADED, f"Driver {driver['installed']} is installed, but not loaded.", fix)
     if driver.get("libraries") and kernel.get("headers") is False:
-        return _cause(BY_NAME["no_headers"], f"The kernel is {kernel.get('release')}.")
+        return _cause(row_named("no_headers"), f"The kernel is {kernel.get('release')}.")
     return Cause.of(Code.HOST_DRIVER_MISSING, "No NVIDIA driver is installed for the running kernel.", _INSTALL)
 
 
@@ -195,15 +194,15 @@ def fabric_manager(host: Host, context: NodeContext | None) -> Cause | None:
         return None
     if manager.get("version") and manager["version"] != driver["loaded"]:
         cause = _cause(
-            BY_NAME["fabric_manager_mismatch"], f"It is {manager['version']}, the driver {driver['loaded']}."
+            row_named("fabric_manager_mismatch"), f"It is {manager['version']}, the driver {driver['loaded']}."
         )
         return cause.as_warning() if manager.get("active") else cause
     if manager.get("active"):
         return None
     if not manager.get("version"):
-        text = f"{BY_NAME['fabric_manager_down'].cause} It is not installed."
+        text = f"{row_named('fabric_manager_down').cause} It is not installed."
         return Cause.of(Code.FABRIC_MANAGER_NOT_RUNNING, text, _INSTALL)
-    return _cause(BY_NAME["fabric_manager_down"])
+    return _cause(row_named("fabric_manager_down"))
 
 
 def runtime_handler(host: Host, context: NodeContext | None) -> Cause | None:
@@ -235,7 +234,7 @@ def remarks(host: Host) -> Iterator[Cause]:
         text = (
             "NVIDIA's devices have no links in /dev/char, so a reload of systemd can take GPUs from running containers."
         )
-        yield Cause.of(Code.DEVICE_LINKS_MISSING, text, BY_NAME["device_access_lost"].fix)
+        yield Cause.of(Code.DEVICE_LINKS_MISSING, text, row_named("device_access_lost").fix)
     if facts.get("rdma_nics") and str(runtime.get("memlock")).isdecimal():
         text = f"Containers may lock only {runtime['memlock']} bytes of memory, with which NCCL over RDMA fails."
         note = "on the node; add LimitMEMLOCK=infinity under [Service], then restart it"

@@ -64,7 +64,7 @@ def takes_pods(node: Node) -> bool:
 
 def holding_taints(node: Node) -> list[Taint]:
     """The taints that keep pods away for a while, other than a cordon's."""
-    return [each for each in node.taints if each.blocks_scheduling and is_ephemeral(each) and each.key != CORDON_TAINT]
+    return [each for each in node.taints if is_ephemeral(each) and each.blocks_scheduling and each.key != CORDON_TAINT]
 
 
 def _opt_out(node: Node) -> str:

@@ -9,7 +9,6 @@ from functools import cache, lru_cache
 from ..findings import Fix
 from .fixes import CONTAINER, NAMESPACE, POD, within_reach
 from .model import GAP, Advice, KnownCause, Platform, Setting, Where
-from .table import TABLE
 from .telling import excerpt, first_complaint
 
 _UNKNOWN = Setting()
@@ -31,6 +30,18 @@ class Match:
         """The fix, with the failing pod's names in place of NAMESPACE, POD and CONTAINER."""
         names = {NAMESPACE: namespace, POD: pod, CONTAINER: container}
         return replace(self.fix, words=tuple(names.get(word) or word for word in self.fix.words))
+
+
+def row_named(name: str) -> KnownCause:
+    return _rows()[name]
+
+
+@cache
+def _rows() -> dict[str, KnownCause]:
+    """The table, best rank first. A healthy cluster never needs it, so it is loaded late."""
+    from .table import BY_NAME
+
+    return BY_NAME
 
 
 def advice_of(row: KnownCause, platform: Platform = Platform.NONE, line: str = "") -> Match:
@@ -67,7 +78,7 @@ _remembered = lru_cache(maxsize=1024)(_search)
 def _signs(setting: Setting) -> list[tuple[KnownCause, list[str]]]:
     return [
         (row, sign.lower().split(GAP))
-        for row in TABLE
+        for row in _rows().values()
         if row.where & setting.where and (row.while_running or not setting.is_ready)
         for sign in row.signs
     ]
