@@ -213,3 +213,17 @@ def test_an_edit_gives_up_on_a_writer_that_always_wins(cluster, client):
         client.edit(
             f"{MAPS}/a", cluster.api.post(MAPS, {"metadata": {"name": "a"}, "data": {"text": ""}}), lose_the_race
         )
+
+
+def test_a_list_of_nodes_comes_without_their_images_and_with_all_else(cluster):
+    images = [{"names": ["a:1", "a@sha256:0"], "sizeBytes": 1}, {"names": ["b"], "sizeBytes": 2}]
+    lookalike = json.dumps({"images": images}, separators=(",", ":"))
+    for name, held in (("usual", images), ("odd", [{"names": ["x]}]"], "sizeBytes": 1}])):
+        metadata = {"name": name, "annotations": {"note": lookalike}}
+        cluster.api.post("/api/v1/nodes", {"metadata": metadata, "status": {"images": held}})
+    kube = KubeClient(resolve_access({"kubeconfig": str(cluster.kubeconfig)}), SystemClock())
+
+    nodes = {node["metadata"]["name"]: node for node in kube.items("/api/v1/nodes")}
+
+    assert nodes["usual"]["status"]["images"] == []
+    assert [nodes[name]["metadata"]["annotations"]["note"] for name in ("usual", "odd")] == [lookalike] * 2

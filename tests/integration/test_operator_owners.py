@@ -196,3 +196,31 @@ def test_a_clouds_pool_registers_its_nodes_with_the_label_that_keeps_the_operato
     cluster.clear_requests()
     second = ansible.playbook("playbooks/cloud.yml", inventory=inventory)
     assert (second.rc, second.changed, aws.writes, cluster.writes()) == (0, 0, [], [])
+
+
+@pytest.mark.slow
+def test_a_clouds_pools_go_over_to_the_operator_one_by_one(aws, clusters, ansible):
+    aws.seed_cluster("demo")
+    cluster = clusters["demo"]
+    stack = Stack(cluster, ansible)
+    pools = [{"name": name, "instance_type": "g5.xlarge", "count": 1} for name in ("a", "b")]
+    pools.append({"name": "mps", "instance_type": "g5.xlarge", "count": 1, "sharing": {"mps": 2}})
+    host = {"gpu_provider": "eks", "gpu_pools": pools}
+    assert ansible.playbook("playbooks/cloud.yml", inventory={"gpu_clusters": {"hosts": {"demo": host}}}).rc == 0
+    plain = stack.nodes_with(PLUGIN)
+    offered, fewest = dict.fromkeys(plain, True), []
+
+    def count(node, exists):
+        if node["metadata"]["name"] in plain:
+            offered[node["metadata"]["name"]] = node["status"]["allocatable"].get("nvidia.com/gpu", "0") != "0"
+            fewest.append(sum(offered.values()))
+
+    watch = Watch(cluster.api, "/api/v1/nodes", count)
+    inventory = {"gpu_clusters": {"hosts": {"demo": host | {"nvidia_gpu_stack_mode": "operator"}}}}
+    switch = ansible.playbook("playbooks/cloud.yml", inventory=inventory)
+    watch.stop()
+
+    assert (switch.rc, len(plain), min(fewest)) == (0, 2, 1)
+    assert plain <= stack.nodes_with(OPERATORS_PLUGIN)
+    assert {stack.labels(node)[OPERANDS] for node in plain} == {"true"}
+    assert ansible.playbook("playbooks/cloud.yml", inventory=inventory).changed == 0

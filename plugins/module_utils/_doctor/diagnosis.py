@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .._core.errors import some
 from .._core.memory import collector_paused
+from .._kube.components import Component
 from .._model.counts import Devices
 from .._model.view import PoolView
 from .checks import (
@@ -31,7 +32,7 @@ from .consequences import consequences_of
 from .devices import devices_of
 from .findings import Cause, Finding, Occurrence, group, kubectl
 from .hosts import Host
-from .snapshot import Snapshot
+from .snapshot import Helper, Layer, Snapshot
 from .survey import ClusterSurvey, NodeContext, Server
 
 Link = Callable[[NodeContext], Cause | None]
@@ -62,6 +63,17 @@ _GPU_CHAIN: Sequence[Link] = (
     stack.plugin_rollout,
     node.out_of_service,
 )
+# These find nothing in a cluster without such a DaemonSet, and most clusters have few of them.
+_ONLY_WITH: Mapping[Link, Layer] = {
+    stack.operator_fences: Helper.OPERATOR_FENCES,
+    stack.hardware_labels: Component.NODE_FEATURE_DISCOVERY,
+    operator.replaced_driver: Component.DRIVER,
+    stack.driver: Component.DRIVER,
+    stack.toolkit: Component.TOOLKIT,
+    stack.validated_layers: Component.VALIDATOR,
+    stack.mps_daemon: Component.MPS_DAEMON,
+    stack.validator: Component.VALIDATOR,
+}
 _VM_CHAIN: Sequence[Link] = (
     node.stopped_for_maintenance,
     *_NODE_CHAIN,
@@ -170,7 +182,8 @@ class Diagnosis:
 @collector_paused()
 def diagnose(snapshot: Snapshot, views: Sequence[PoolView] = (), hosts: Sequence[Host] = ()) -> Diagnosis:
     survey = ClusterSurvey(snapshot, views, hosts)
-    verdicts = [_with_host(_judge(context)) for context in survey.contexts]
+    gpu_chain = [link for link in _GPU_CHAIN if link not in _ONLY_WITH or survey.daemonsets(_ONLY_WITH[link])]
+    verdicts = [_with_host(_judge(context, gpu_chain)) for context in survey.contexts]
     by_pool: dict[str, list[Verdict]] = {pool.name: [] for pool in views}
     for verdict in verdicts:
         for name in verdict.pools:
@@ -268,14 +281,14 @@ def _with_host(verdict: Verdict) -> Verdict:
     return replace(verdict, fault=fault, remarks=remarks)
 
 
-def _judge(context: NodeContext) -> Verdict:
+def _judge(context: NodeContext, gpu_chain: Sequence[Link]) -> Verdict:
     has_gpus = context.has_gpus
     names = context.pool_names
     lasting = [cause for link in _REMARKS if (cause := link(context))] if has_gpus or names else []
     lasting += () if has_gpus else unlabelled.on_cpu_node(context)
     remarks = []
-    gpu_chain = _VM_CHAIN if has_gpus and context.server is Server.VM_MANAGER else _GPU_CHAIN
-    for link in gpu_chain if has_gpus else _NODE_CHAIN if names else ():
+    chain = _VM_CHAIN if context.server is Server.VM_MANAGER else gpu_chain
+    for link in chain if has_gpus else _NODE_CHAIN if names else ():
         if cause := link(context):
             if cause.is_error:
                 return Verdict(context, names, explained(cause, context), tuple(lasting))

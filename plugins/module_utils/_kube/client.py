@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -22,6 +23,8 @@ _PAGE_SIZE = 500
 _READ_SECONDS = 60
 _LIST_RESTARTS = 3
 _EDIT_TRIES = 8
+# A node's list of images is half of its size, and nothing reads it. No string can hold these bare quotes.
+_NODE_IMAGES = re.compile(rb'"images":\[(?:\{"names":\[[^\]]*+\],"sizeBytes":\d++\},?)++\]')
 # Kubernetes gives a cluster no id. This namespace is made once and cannot be deleted, so its uid serves.
 IDENTIFYING_NAMESPACE = "/api/v1/namespaces/kube-system"
 
@@ -154,6 +157,8 @@ class KubeClient:
     ) -> Json:
         """One call, repeated while it fails transiently."""
         data = with_retries(lambda: self.once(method, path, body, query, content_type), self._clock)
+        if path == "/api/v1/nodes":
+            data = _NODE_IMAGES.sub(b'"images":[]', data)
         try:
             reply: Json = json.loads(data)
         except ValueError as error:

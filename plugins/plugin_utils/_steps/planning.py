@@ -12,7 +12,7 @@ from ...module_utils._core.run import Run
 from ...module_utils._module import failure_result
 from ...module_utils._plan.model import Notice, Plan, Target
 from ...module_utils._plan.records import RESULT_KEY, handed_over
-from ...module_utils._stack.gpu_operator.pool_labels import with_labels
+from ...module_utils._stack.gpu_operator.pool_labels import admits_operator, with_labels
 from . import stack
 from .binding import bind_cloud, bind_existing, bind_stack_access, identity_of
 from .host import Host, ModuleFailedError
@@ -49,6 +49,8 @@ class Planning:
                 self._provider_results.pop()
                 pools = self._plan_pools("cloud_common", pool_options | labelled, identity_of(found["cluster"]))
             host.facts["_cloud_common_labelled"] = labelled
+            replaces = any(step["action"] == "replace" for step in pools["plan"])
+            host.facts["_cloud_common_stack_first"] = replaces or admits_operator(labels)
             host.facts["cloud_common_prerequisites"] = found["prerequisites"] + pools["prerequisites"]
             is_settled = found["reachable"] and all(pool["status"] == "active" for pool in pools["pools"])
             return has_work or bool(found["summary"] or pools["plan"] or not is_settled)

@@ -4,11 +4,12 @@
     name: gpuready.k8s.nvidia_gpu_stack
     tasks_from: tolerations
 
-- name: Put the GPU stack in place for a successor, which must prove its GPUs before the old pool goes
+# A successor must prove its GPUs before the old pool goes, and pools go over to the operator one by one.
+- name: Put the GPU stack in place before the pools
   ansible.builtin.include_role:
     name: gpuready.k8s.nvidia_gpu_stack
     tasks_from: install
-  when: "'replace' in cloud_common_plan | map(attribute='action') and not ansible_check_mode"
+  when: _cloud_common_stack_first and not ansible_check_mode
 
 - name: Write the pools, or wait for those that are not active
   when: not ansible_check_mode if cloud_common_plan else _cloud_common_unsettled | length > 0

@@ -4,7 +4,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ConsentError
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ConsentError, InputError
 from ansible_collections.gpuready.k8s.plugins.module_utils._kube.placement import pod_spec_of
 from ansible_collections.gpuready.k8s.plugins.module_utils._stack.facts import Facts
 from ansible_collections.gpuready.k8s.plugins.module_utils._stack.gpu_operator.release import OLD_LAYOUT, Record
@@ -131,3 +131,23 @@ def test_a_pool_that_leaves_as_another_arrives_is_waited_for_only_if_asked(secon
     found = [*rollout.departures(), *rollout.arrivals(), *rollout.restarts()]
 
     assert [step.definition["kind"] for step in found].count("GPUs") == waits
+
+
+def test_a_move_that_the_operator_would_never_finish_is_refused():
+    by_hand = {"driver": {"upgradePolicy": {"autoUpgrade": False}}}
+    of_policy = driver_daemonset()
+    of_policy["metadata"]["name"] = "nvidia-driver-daemonset"
+    facts = {"release": old_release(mine(**by_hand)), "our_operands": [of_policy], "nodes": [node("m", "a", SERVED)]}
+    with pytest.raises(InputError, match=r"autoUpgrade is false.*nvidiaDriverCRD\.enabled"):
+        draw(MIXED, MIGRATE | mine(**by_hand), **facts)
+
+    keeping = {"driver": by_hand["driver"] | {"nvidiaDriverCRD": {"enabled": False}}}
+    assert draw(MIXED, MIGRATE | mine(**keeping), **facts).operator.record.version != OLD_LAYOUT
+    assert draw(MIXED, mine(**by_hand), **facts).operator.record.version == OLD_LAYOUT
+
+
+def test_a_pool_is_not_taken_from_the_operator_where_its_pods_would_then_need_a_runtime_class():
+    pools = [bare(), cloud_pool("b", default_runtime=False)]
+    nodes = [node("m", "a"), node("n", "b", SERVED, distribution="k3s", offers_gpus=True)]
+    with pytest.raises(InputError, match=r"Pool 'b' needs the GPU Operator.*its containerd is in another place"):
+        draw(pools, OPERATOR, release=release_of(pools[1:], OPERATOR), nodes=nodes)

@@ -70,7 +70,9 @@ def _with_its_toolkit(decision: Decision, decisions: Sequence[Decision], resolve
     if not decision.operated or party is Party.OPERATOR or _switch(resolver, "toolkit") is False:
         return decision
     plain = resolver.decide(decision.pool)
-    if toolkit_obstacle(decision, decisions) and not _need(plain, resolver):
+    # Pods that run without a runtime class today would get no GPU from the plain plugin.
+    must_stay = plain.needs_runtime_class and resolver.operator_supplies(decision.pool, Component.DEVICE_PLUGIN)
+    if toolkit_obstacle(decision, decisions) and not (_need(plain, resolver) or must_stay):
         return plain
     supply = Supply(Party.OPERATOR, "its plugin works only with its toolkit, which is on", replaces=party)
     return replace(decision, supplies={**decision.supplies, Component.TOOLKIT: supply})

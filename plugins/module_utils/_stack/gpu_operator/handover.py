@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._core.errors import InputError
 from ..._core.inputs import Json
 from ..._kube.components import Component
 from ..._kube.driver_upgrade import DONE, REQUIRED, UPGRADE_STATE_LABEL, WAS_CORDONED_ANNOTATION
@@ -32,16 +33,32 @@ def orphaned_drivers(namespace: str, cluster: Reader) -> list[Json]:
 def handed_over(facts: Facts, values: Json | None, cluster: Reader) -> list[StackNode]:
     """The nodes whose driver is to move, now or since an interrupted run, and whose upgrade has not begun."""
     release = facts.release
-    if not (release and lookup(values, _AS_OBJECTS)) or lookup(values, f"{UPGRADE_POLICY}.autoUpgrade") is False:
+    if not (release and lookup(values, _AS_OBJECTS)) or _upgrades_by_hand(values):
         return []
     idle = [node for node in facts.nodes if facts.operator_runs(Component.DRIVER, node) and _is_idle(node)]
-    daemonsets = [each for each, _ in drivers_with_settings(facts)]
-    if any(each["metadata"]["name"].startswith(POLICY_DRIVER) for each in daemonsets):
+    if _policy_has_driver(facts):
         return idle
-    if not any(lookup(each, "status.numberUnavailable") for each in daemonsets):
+    if not any(lookup(each, "status.numberUnavailable") for each, _ in drivers_with_settings(facts)):
         return []
     left = {pod["spec"].get("nodeName") for pod in orphaned_drivers(release.namespace, cluster)}
     return [node for node in idle if node.name in left]
+
+
+def refusals(facts: Facts, values: Json) -> Iterator[InputError]:
+    if lookup(values, _AS_OBJECTS) and _upgrades_by_hand(values) and _policy_has_driver(facts):
+        yield InputError(
+            f"{UPGRADE_POLICY}.autoUpgrade is false, so the operator would not move the running drivers to an "
+            "NVIDIADriver, and leave them without a DaemonSet.",
+            f"Set it to true for this run, or keep the drivers as they are with {_AS_OBJECTS}: false.",
+        )
+
+
+def _upgrades_by_hand(values: Json | None) -> bool:
+    return lookup(values, f"{UPGRADE_POLICY}.autoUpgrade") is False
+
+
+def _policy_has_driver(facts: Facts) -> bool:
+    return any(each["metadata"]["name"].startswith(POLICY_DRIVER) for each, _ in drivers_with_settings(facts))
 
 
 def upgrade_requests(nodes: list[StackNode]) -> Iterator[Step]:

@@ -15,7 +15,7 @@ from ..facts import NFD_GPU_LABEL
 from ..owners import Decision, OwnerResolver, Party
 from ..pools import reaches, selects_node
 from ..request import HOST_POOLS
-from . import drivers
+from . import drivers, handover
 from .choice import toolkit_obstacle
 from .merge import lookup
 from .node_owners import admits_nfd
@@ -39,6 +39,7 @@ def refusals(context: StackContext, values: Json, resolver: OwnerResolver) -> It
             )
         if _lacks_cdi(each, values) and not _may_go_on(each, resolver):
             yield InputError(*_cdi_advice(each))
+    yield from handover.refusals(resolver.facts, values)
     yield from _nri_refusals(decisions, values)
     yield from _unlabelled_refusals(values, resolver)
     drivers_now = context.cluster.items(NVIDIA_DRIVER.collection()) if has_own_driver(values) else []

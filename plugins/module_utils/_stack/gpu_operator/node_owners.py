@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..._core.inputs import Json
-from ..._core.markers import FENCES_ANNOTATION
+from ..._core.markers import FENCES_ANNOTATION, OPERANDS_MARK
 from ..._core.taints import untolerated
 from ..._kube.components import Component, component_of
 from ..._kube.objects import NODE, PATCH, Step
@@ -144,7 +144,9 @@ class _Planner:
         if Component.DRIVER in pool.layers and node.is_seen_by_operator and _DRIVER not in declined:
             # The operator picks the node's NVIDIADriver from its cache, which lacks the labels that it has just set.
             labels |= _driver_labels()
-        labels |= {**declined, OPERANDS_LABEL: None, **dict.fromkeys(_unconfirmed_labels(node))}
+        # A cloud's pool cannot drop the label in a way that reaches every node, so there it becomes true.
+        operands = "true" if OPERANDS_MARK in node.labels else None
+        labels |= {**declined, OPERANDS_LABEL: operands, **dict.fromkeys(_unconfirmed_labels(node))}
         # Only ours guard it: the operator erases its other labels from a node that it is kept off.
         return node_patch(node, labels, _note(pool, node, declined), guarded=[OPERANDS_LABEL])
 

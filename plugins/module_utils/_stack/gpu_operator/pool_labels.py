@@ -20,6 +20,11 @@ def pool_labels(context: StackContext) -> dict[str, dict[str, str]]:
     return {name: {OPERANDS_LABEL: value, OPERANDS_MARK: "true"} for name, value in values.items() if value}
 
 
+def admits_operator(labels: Mapping[str, Mapping[str, str]]) -> bool:
+    """Whether these labels let the operator into a pool. A cloud would do that for all pools at once."""
+    return any(each[OPERANDS_LABEL] == "true" for each in labels.values())
+
+
 def with_labels(stated_pools: object, labels: Mapping[str, Mapping[str, str]]) -> list[Json]:
     """An inventory's pools with these labels too. One that states no labels keeps its live ones."""
     pools = []
