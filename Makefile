@@ -12,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 # Without compiled bytecode every Ansible task takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-slow test-all quick lint types toolchains pytest molecule bench manual tour sandbox-up sandbox-down
+.PHONY: setup demo test test-slow test-all quick lint types toolchains pytest molecule bench live manual tour sandbox-up sandbox-down
 
 setup: .venv/installed
 	@$(SANDBOX) tools >/dev/null
@@ -62,6 +62,10 @@ molecule: setup
 
 bench: setup
 	$(BIN)/python -m tests.benchmarks
+
+# On your own account, and at your cost. VARS takes -e options, and CONFIRM the cluster's name.
+live: .venv/installed
+	$(BIN)/python -m tests.live '$(PROVIDER)' --confirm='$(CONFIRM)' $(VARS)
 
 manual: .venv/installed
 	PYTHONPATH=.:playbooks/collections python -m tests.reference
