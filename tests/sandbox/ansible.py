@@ -70,7 +70,7 @@ class Ansible:
         done = subprocess.run(
             command,
             cwd=self.cwd,
-            env={**self._base_environment(), **self.env, **(env or {})},
+            env={**self.base_environment(), **self.env, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -104,7 +104,7 @@ class Ansible:
         result: dict[str, Any] = json.loads(base64.b64decode(found[1]))
         return result
 
-    def _base_environment(self) -> dict[str, str]:
+    def base_environment(self) -> dict[str, str]:
         isolated = isolated_environment(self._folder / "config")
         # The user's own settings could load another copy of the collection, or change the output.
         kept = {name: value for name, value in isolated.items() if not name.startswith("ANSIBLE_")}
