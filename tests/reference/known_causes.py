@@ -26,7 +26,9 @@ _PLACES = {
     Where.DRA: "the DRA driver",
     Where.EXPORTER: "DCGM or its exporter",
     Where.DISCOVERY: "Node Feature Discovery",
+    Where.OPERATOR: "the GPU Operator",
     Where.WORKLOAD: "a workload",
+    Where.OUT_OF_MEMORY: "a workload that was killed for memory",
     Where.START: "a pod's events or status",
     Where.CLUSTER: "a node's conditions or an autoscaler's events",
     Where.HOST: "the host's kernel log",
@@ -61,6 +63,10 @@ def _facts(row: KnownCause) -> Iterator[str]:
         yield f"Versions: {row.versions}"
     if row.rank is Rank.WAITING:
         yield "A healthy start prints it too, so it counts only when it lasts."
+    if row.rank is Rank.KIND:
+        yield "It counts only in the line that ended a program, and only if no other cause is found."
+    if row.over_by:
+        yield f"Not before a line with: {', '.join(map(_literal, row.over_by))}"
     yield f"Fix{' (the pod is at fault, not the node)' if row.fault is Fault.POD else ''}: {_fix(row.fix)}"
     for platforms, advice in row.on.items():
         yield f"On {', '.join(map(_platform, platforms))}: {_plain(advice.cause)} {_fix(advice.fix)}".replace("  ", " ")

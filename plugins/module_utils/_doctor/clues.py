@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from .._kube.pods import Stall
 from .codes import Code
 from .findings import Fix, kubectl
+from .known.fixes import driver_setting
 from .known.lookup import known_cause
 from .known.model import Fault, Rank, Setting, Where
 from .log_choice import placed_setting, stack_setting
-from .pod_records import NEVER_RAN
+from .pod_records import BEING_MADE, NEVER_RAN
 from .records import SANDBOX_CHANGED, START_REASONS, UNHEALTHY
 from .snapshot import DaemonPod, DaemonSet, Event, PlacedPod, PodKey
 from .survey import ClusterSurvey, NodeContext
@@ -57,7 +58,7 @@ def _clues(pod: DaemonPod | PlacedPod, setting: Setting, survey: ClusterSurvey) 
         yield clue_in(stall.message, setting, pod.key, has_not_run(stall))
         yield from (clue_in(event.message, setting, pod.key) for event in start_events(pod, survey))
     yield clue_in(survey.snapshot.logs.get(pod.key, ""), setting, pod.key, is_kubelets=False)
-    if stall and stall.crashed and (isinstance(pod, DaemonPod) or pod.asks or pod.runtime_class.startswith("nvidia")):
+    if stall and stall.crashed and (isinstance(pod, DaemonPod) or pod.is_for_gpus):
         killed = (event for event in survey.events_of(pod.key) if event.reason == SANDBOX_CHANGED)
         yield from (clue_in(event.message, setting, pod.key) for event in killed)
     if stall and (isinstance(pod, DaemonPod) or pod.asks):
@@ -71,6 +72,12 @@ def _of_the_probe(pod: DaemonPod | PlacedPod, stall: Stall, setting: Setting, su
     said = clue_in(event.message, setting, pod.key, is_kubelets=False) if Where.DRIVER in setting.where else None
     if said and said.name in ("driver_sees_no_gpu", "gpu_lost", "gpu_needs_reset", "gpu_does_not_answer"):
         return said
+    if Where.DRIVER in setting.where and (stall.was_stopped or "timed out" in event.message):
+        text = (
+            "Its probe fails, most likely as the build or nvidia-smi takes longer on this node than the probe allows."
+        )
+        change = "raise timeoutSeconds and failureThreshold in driver.startupProbe"
+        return Clue(text, driver_setting(change), event.message)
     if not stall.was_stopped:
         return None
     note = "give it a startupProbe that outlasts its start, or raise the probe's initialDelaySeconds and timeoutSeconds"
@@ -88,7 +95,7 @@ def start_events(pod: DaemonPod | PlacedPod, survey: ClusterSurvey) -> list[Even
     """The events that may say why a pod does not start, the newest first. Those of a step that it has passed do not."""
     if pod.stall is None or not has_not_run(pod.stall):
         return []
-    is_being_made = pod.stall.reason in ("ContainerCreating", "PodInitializing")
+    is_being_made = pod.stall.reason in BEING_MADE
     reasons = START_REASONS if is_being_made else ("Failed", "InspectFailed", "UnexpectedAdmissionError")
     began = pod.began if isinstance(pod, PlacedPod) else 0.0  # a StatefulSet uses a name again
     return [each for each in survey.events_of(pod.key) if each.reason in reasons and not 0 < each.seen < began]

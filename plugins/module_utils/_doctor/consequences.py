@@ -26,7 +26,10 @@ def consequences_of(finding: Finding, broken: Sequence[NodeContext]) -> Iterator
     if held_up:
         yield f"The pods of {some(sorted(held_up))} are not ready there."
     if jobs := [
-        str(pod) for context in broken for pod in failing(context) if f"Pod {pod}" not in finding.cause.objects
+        str(pod)
+        for context in broken
+        for pod in failing(context)
+        if pod.is_for_gpus and f"Pod {pod}" not in finding.cause.objects
     ]:
         yield f"The GPU pod {some(jobs, 3)} does not run there."
     if pending := waiting_for(broken):

@@ -22,6 +22,7 @@ from .checks import (
     operator,
     pending,
     pools,
+    restarts,
     stack,
     unlabelled,
     workloads,
@@ -225,7 +226,7 @@ def _with_the_cluster(
     found += jobs.warnings(
         [each.context for each in verdicts if each.fault is None and survey.placed(each.context.node)]
     )
-    found += stack.killed_for_memory(survey)
+    found += restarts.between_crashes(survey)
     faults = {each.context.node.name: each.fault for each in verdicts if each.fault and not each.gpus}
     return [*found, *map(Occurrence, (*pending.pending_pods(survey, faults), *workloads.small_shared_memory(survey)))]
 

@@ -11,10 +11,8 @@ from .._core.errors import ForbiddenError
 from .._core.inputs import Json
 from .._core.markers import LOG_ANNOTATION
 from .._kube.client import KubeClient
-from .known.lookup import known_cause
-from .known.model import Setting
 from .live import AUTOSCALER_STATUS, CLAIMS, DAEMONSETS, NODE_POOLS, POLICIES, SLICES, event_selectors
-from .pod_records import NEVER_RAN
+from .pod_records import NEVER_RAN, what_ended_it
 from .saved import READERS
 from .shapes import CONTENTS_KIND, conformed
 from .snapshot import DaemonPod, Event, PlacedPod, PodKey, Role, Snapshot
@@ -55,16 +53,16 @@ def _line(kind: str, stack: set[tuple[str, str]], pods: set[PodKey], snapshot: S
     found = [each for read in READERS[kind].values() if _is_needed(each := read(item), stack, pods)]
     if not found:
         return None
-    kept = conformed({**item, "kind": kind}, saving=True)
-    metadata = kept["metadata"]
-    if kind == "Pod" and (line := snapshot.logs.get((metadata["namespace"], metadata["name"]))):
-        metadata["annotations"] = {LOG_ANNOTATION: line}
     is_stacks = (
         isinstance(each, DaemonPod) or (isinstance(each, PlacedPod) and each.role is not Role.WORKLOAD)
         for each in found
     )
     if kind == "Pod" and not any(is_stacks):
-        _drop_users_words(kept.get("status", {}))
+        _drop_users_words(item.get("status") or {})
+    kept = conformed({**item, "kind": kind}, saving=True)
+    metadata = kept["metadata"]
+    if kind == "Pod" and (line := snapshot.logs.get((metadata["namespace"], metadata["name"]))):
+        metadata.setdefault("annotations", {})[LOG_ANNOTATION] = line
     return json.dumps(kept) + ",\n"
 
 
@@ -81,7 +79,5 @@ def _drop_users_words(status: Json) -> None:
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         for state in ("state", "lastState"):
             ended = container.get(state, {}).get("terminated", {})
-            if ended.get("reason") not in NEVER_RAN and not known_cause(
-                ended.get("message", ""), Setting.of_workload()
-            ):
-                ended.pop("message", None)
+            if ended.get("reason") not in NEVER_RAN and (line := what_ended_it(ended.pop("message", ""))):
+                ended["message"] = line

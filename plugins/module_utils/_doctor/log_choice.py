@@ -6,7 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import cached_property
 
@@ -17,13 +17,15 @@ from .._kube.redact import quotable
 from .._model.node_labels import MIG_STATE_LABEL
 from .known.ending import cause_of_the_end
 from .known.lookup import known_cause, telling_line
-from .known.model import Platform, Rank, Setting, platform_of
-from .pod_records import NEVER_RAN
+from .known.model import Platform, Rank, Setting, Where, platform_of
+from .pod_records import NEVER_RAN, OOM_KILLED
 from .snapshot import DaemonPod, DaemonSet, Layer, PlacedPod, PodKey, Restart, Role, Snapshot, seconds_of
 
 RECENT_SECONDS = 3600.0  # a failure is of the present for as long as the cluster keeps its events
 USUAL_START_SECONDS = 60.0
 _MOST_CONTAINERS = 3
+_RESTARTS_OF_A_HABIT = 5
+_LAST_ROUNDS = 300  # lines of a controller that runs, which repeats what still holds
 _GPU_IMAGE = re.compile(r"cuda|gpu|nvcr\.io|vllm|pytorch|tritonserver|sglang")
 # These stay ready when they fail at their work.
 _FAIL_WHILE_READY = (Component.DEVICE_PLUGIN, Component.DRA_DRIVER, Component.MIG_MANAGER, Component.MPS_DAEMON)
@@ -55,12 +57,15 @@ class Wanted:
     sources: tuple[Source, ...]  # tried in this order
     setting: Setting
     is_users: bool = False  # so that only a line which names a known cause may be kept
+    last_lines: int = 0  # if set, the rest of the log is of the past
 
     def line(self, read: Callable[[Source], str | None]) -> str:
         """The line of the first log that settles a cause, or else the best of the rest."""
         logs = []
         for source in self.sources:
             if log := read(source):
+                if self.last_lines:
+                    log = "\n".join(log.splitlines()[-self.last_lines :])
                 found = (cause_of_the_end if self.is_users else known_cause)(log, self.setting)
                 if found and found.row.rank <= Rank.USUAL:
                     return quotable(found.line)
@@ -75,16 +80,41 @@ def platform_of_node(node: Node | None) -> Platform:
 
 def stack_setting(component: Layer, pod: DaemonPod, platform: Platform) -> Setting:
     is_ready = pod.stall is None and component not in _FAIL_WHILE_READY
-    return Setting.of_stack(component, pod.stall.container if pod.stall else "", platform, is_ready=is_ready)
+    setting = Setting.of_stack(component, pod.stall.container if pod.stall else "", platform, is_ready=is_ready)
+    return _after(pod.stall, setting)
+
+
+def _after(stall: Stall | None, setting: Setting) -> Setting:
+    """The setting, with whether the container has failed by an error of its own."""
+    if stall is None or stall.was_stopped or stall.reason == OOM_KILLED:
+        return setting
+    return replace(setting, has_failed=stall.crashed or stall.reason in NEVER_RAN)
+
+
+def restart_setting(component: Layer, restart: Restart, platform: Platform) -> Setting:
+    return replace(Setting.of_stack(component, restart.container, platform), has_failed=True)
+
+
+def habitual_restart(pod: DaemonPod | PlacedPod, node: Node, snapshot: Snapshot) -> Restart | None:
+    """The last crash of a pod that is ready only between many. Those around its node's boot do not count."""
+    last = pod.restart
+    if last is None or last.count < _RESTARTS_OF_A_HABIT or last.reason != "Error":
+        return None
+    is_settled = last.ended > seconds_of(node.state_since) + RECENT_SECONDS
+    return last if is_settled and snapshot.is_within(RECENT_SECONDS / 4, last.ended) else None
 
 
 def placed_setting(pod: PlacedPod, snapshot: Snapshot, platform: Platform) -> Setting:
     if pod.role is Role.WORKLOAD:
-        return Setting.of_workload(platform, is_ready=not is_failing(pod, snapshot))
+        setting = Setting.of_workload(platform, is_ready=not is_failing(pod, snapshot))
+        if pod.asks and pod.stall and pod.stall.reason == OOM_KILLED:
+            return replace(setting, where=setting.where | Where.OUT_OF_MEMORY)
+        return _after(pod.stall, setting) if pod.is_for_gpus else setting
     if pod.role is Role.TEST:
         stack = Setting.of_stack(Component.VALIDATOR, platform=platform)
-        return Setting(stack.where | Setting.of_workload().where, platform)
-    return Setting.of_stack(Component.NODE_FEATURE_DISCOVERY if pod.role is Role.LABELLER else None, "", platform)
+        return _after(pod.stall, Setting(stack.where | Setting.of_workload().where, platform))
+    where = Where.DISCOVERY if pod.role is Role.LABELLER else Where.OPERATOR
+    return _after(pod.stall, Setting(where | Where.START, platform))
 
 
 def is_failing(pod: PlacedPod, snapshot: Snapshot) -> bool:
@@ -152,13 +182,20 @@ class LogChoice:
         daemonsets = {each.key: each for each in self._snapshot.daemonsets}
         has_gpu_nodes = any(node.gpu_evidence for node in self._nodes.values())
         for pod in self._snapshot.pods:
-            if pod.stall is None and pod.node not in self._unwell:
+            if pod.stall is None and pod.restart is None and pod.node not in self._unwell:
                 continue
             if not (daemonset := daemonsets.get((pod.namespace, pod.daemonset))) or pod.node not in self._nodes:
                 continue
             shows_gpus = self._nodes[pod.node].gpu_evidence >= GpuEvidence.HINTED
             if pod.stall:
                 need = Need.CRASH if pod.stall.crashed else Need.WAIT
+            elif pod.node not in self._unwell:
+                if self._snapshot.has_workloads and (
+                    last := habitual_restart(pod, self._nodes[pod.node], self._snapshot)
+                ):
+                    setting = restart_setting(daemonset.component, last, self._platform(pod.node))
+                    yield Need.NO_RESULT, str(daemonset), Wanted(pod.key, ((last.container, True),), setting)
+                continue
             elif daemonset.component in (*_FAIL_WHILE_READY, *_BELOW_THE_PLUGIN) and (shows_gpus or not has_gpu_nodes):
                 need = Need.NO_RESULT
             else:
@@ -174,13 +211,20 @@ class LogChoice:
         is_new = self._snapshot.is_within(USUAL_START_SECONDS, seconds_of(pod.state_since))
         return is_new and not self._snapshot.has_workloads and "validator" not in pod.daemonset
 
+    @property
+    def _operator_is_stuck(self) -> bool:
+        """Whether the GPU Operator has yet to deploy a plugin. Older releases say why only in their log."""
+        snapshot = self._snapshot
+        has_plugin = any(each.component is Component.DEVICE_PLUGIN for each in snapshot.daemonsets)
+        return snapshot.has_workloads and not has_plugin and any(each.state != "ready" for each in snapshot.policies)
+
     def _of_other_pods(self, deep: bool) -> Iterator[tuple[Need, str, Wanted]]:
         snapshot = self._snapshot
         for pod in snapshot.placed:
             if pod.node not in self._nodes or pod.role is Role.AUTOSCALER:
                 continue
             is_users = pod.role is Role.WORKLOAD
-            if is_users and not (pod.asks or pod.runtime_class.startswith("nvidia") or _GPU_IMAGE.search(pod.image)):
+            if is_users and not (pod.is_for_gpus or _GPU_IMAGE.search(pod.image)):
                 if not (self._nodes[pod.node].gpus and is_failing(pod, snapshot)):
                     continue
                 need = Need.FAILING_BESIDE_GPUS
@@ -188,6 +232,11 @@ class LogChoice:
                 need = Need.FAILING_JOB if is_users else Need.CRASH
             elif deep and is_users and not pod.is_over:
                 need = Need.RUNNING_JOB
+            elif pod.role is Role.OPERATOR and not pod.stall and self._operator_is_stuck:
+                setting = placed_setting(pod, snapshot, self._platform(pod.node))
+                sources = ((pod.container, False),)
+                yield Need.NO_RESULT, pod.role.name, Wanted(pod.key, sources, setting, last_lines=_LAST_ROUNDS)
+                continue
             else:
                 continue
             setting = placed_setting(pod, snapshot, self._platform(pod.node))

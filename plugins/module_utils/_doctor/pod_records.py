@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from .._core.inputs import Json
 from .._core.memory import intern
@@ -10,10 +11,12 @@ from .._core.nested import dig
 from .._kube.driver_upgrade import driver_digest, obstacles_of
 from .._kube.gpus import asks_for_gpus, count_gpus, is_gpu_fraction
 from .._kube.placement import required_terms
-from .._kube.pods import Stall, condition_of, devices_held, gpus_asked, owner_of, stall_of, uses_gpus
+from .._kube.pods import Stall, condition_of, containers_of, devices_held, gpus_asked, owner_of, stall_of, uses_gpus
 from .._kube.redact import quotable
+from .known.ending import cause_of_the_end
 from .known.lookup import telling_line
-from .records import VISIBLE_DEVICES, placement_of
+from .known.model import Setting
+from .records import CDI_ANNOTATIONS, VISIBLE_DEVICES, placement_of
 from .snapshot import DaemonPod, PendingPod, PlacedPod, Restart, Role, SmallShmPod, StuckJob, seconds_of
 
 AnyPod = DaemonPod | PlacedPod | PendingPod | SmallShmPod
@@ -21,6 +24,8 @@ AnyPod = DaemonPod | PlacedPod | PendingPod | SmallShmPod
 _RESTARTS_OF_A_CRASH_LOOP = 3
 # The reasons of a container that the runtime could not start, which therefore has no log.
 NEVER_RAN = ("StartError", "ContainerCannotRun", "RunContainerError", "CreateContainerError")
+OOM_KILLED = "OOMKilled"
+BEING_MADE = ("ContainerCreating", "PodInitializing")
 # By the start of a pod's name, or a part of it that a Helm release's name may precede.
 _ROLES = {
     Role.TEST: r"^nvidia-(?:cuda|device-plugin)-validator-",
@@ -64,8 +69,10 @@ def read_placed_pod(pod: Json) -> PlacedPod | None:
     asks, stall = uses_gpus(pod), stall_of(status, telling_line)
     found = _ROLE.search(metadata["name"])
     role = Role[found.lastgroup or ""] if found and (found.lastgroup == Role.TEST.name or not asks) else Role.WORKLOAD
-    if role is Role.WORKLOAD and not asks and (owner_of(metadata, "DaemonSet") or not _may_need_gpus(spec, stall)):
+    if role is Role.WORKLOAD and not asks and not _may_need_gpus(pod, stall):
         return None
+    if role is Role.WORKLOAD and stall and stall.crashed and stall.message and stall.reason not in NEVER_RAN:
+        stall = stall_of(status, what_ended_it)
     asking = (each for each in containers if asks_for_gpus(dig(each, "resources", "limits")))
     container = next(asking, containers[0])
     began = seconds_of(status.get("startTime") or metadata.get("creationTimestamp"))
@@ -80,6 +87,8 @@ def read_placed_pod(pod: Json) -> PlacedPod | None:
         asks=asks,
         devices=devices_held(pod),
         picks_gpus=stall is not None and _picks_gpus(pod),
+        fails_beside=asks and stall is not None and _asks_for_none(pod, stall.container),
+        has_memory_shm=stall is not None and _has_memory_shm(spec),
         runtime_class=intern(spec.get("runtimeClassName") or ""),
         stall=None if is_leaving else stall,
         restart=None if stall else _restart(pod),
@@ -89,22 +98,39 @@ def read_placed_pod(pod: Json) -> PlacedPod | None:
     )
 
 
+def what_ended_it(last_words: str) -> str:
+    """The line of a user's termination message that names a known cause. That message can be the end of a log."""
+    found = cause_of_the_end(last_words, replace(Setting.of_workload(), has_failed=True))
+    return found.line if found else ""
+
+
+def _asks_for_none(pod: Json, name: str) -> bool:
+    own = [each for each in containers_of(pod) if each.get("name") == name]
+    return bool(own) and not pod["spec"].get("resourceClaims") and not asks_for_gpus(dig(own[0], "resources", "limits"))
+
+
+def _has_memory_shm(spec: Json) -> bool:
+    in_memory = {each.get("name") for each in spec.get("volumes") or () if dig(each, "emptyDir", "medium") == "Memory"}
+    mounts = (mount for container in spec["containers"] for mount in container.get("volumeMounts") or ())
+    return any(each["mountPath"].rstrip("/") == "/dev/shm" and each.get("name") in in_memory for each in mounts)
+
+
 def _picks_gpus(pod: Json) -> bool:
-    containers = (*pod["spec"]["containers"], *(pod["spec"].get("initContainers") or ()))
-    if any(each.get("name") == VISIBLE_DEVICES for container in containers for each in container.get("env") or ()):
+    if any(each.get("name") == VISIBLE_DEVICES for one in containers_of(pod) for each in one.get("env") or ()):
         return True
-    return any(key.startswith("cdi.k8s.io/") for key in pod["metadata"].get("annotations") or ())
+    return any(key.startswith(CDI_ANNOTATIONS) for key in pod["metadata"].get("annotations") or ())
 
 
-def _may_need_gpus(spec: Json, stall: Stall | None) -> bool:
+def _may_need_gpus(pod: Json, stall: Stall | None) -> bool:
     """Whether a pod that asks for no GPU still goes through NVIDIA's runtime, or may fail for want of a GPU."""
-    if (spec.get("runtimeClassName") or "").startswith("nvidia"):
+    # Where that runtime is the default and is broken, no pod starts, not even the network's.
+    if stall and (stall.reason in BEING_MADE or (stall.reason in NEVER_RAN and "nvidia" in stall.message)):
         return True
-    if stall is None:
+    if owner_of(pod["metadata"], "DaemonSet"):
         return False
-    if stall.reason in NEVER_RAN:
-        return "nvidia" in stall.message
-    return stall.crashed
+    if (pod["spec"].get("runtimeClassName") or "").startswith("nvidia"):
+        return True
+    return stall is not None and stall.crashed and stall.reason not in NEVER_RAN
 
 
 def _restart(pod: Json) -> Restart | None:
@@ -115,6 +141,7 @@ def _restart(pod: Json) -> Restart | None:
                 container=each["name"],
                 reason=ended.get("reason") or "",
                 ended=seconds_of(ended.get("finishedAt")),
+                count=each.get("restartCount") or 0,
                 memory_limit=str(dig(next(own, {}), "resources", "limits", "memory") or ""),
             )
     return None

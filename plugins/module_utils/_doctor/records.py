@@ -22,6 +22,7 @@ _GPU_CLASSES = (DRA_GPUS, _MIG_CLASS)
 START_REASONS = ("Failed", "FailedCreatePodSandBox", "FailedMount", "FailedPrepareDynamicResources", "InspectFailed")
 _EVENT_REASONS = {*START_REASONS, "FailedCreate", "FailedScaleUp", "NotTriggerScaleUp", "UnexpectedAdmissionError"}
 VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
+CDI_ANNOTATIONS = "cdi.k8s.io/"
 UNHEALTHY = "Unhealthy"
 SANDBOX_CHANGED = "SandboxChanged"
 _MORE_THAN_REBOOTS = 3  # each of which changes a sandbox once
@@ -53,8 +54,14 @@ def read_daemonset(daemonset: Json) -> DaemonSet | None:
         is_ours=is_ours(daemonset),
         template_generation=generation if rolls else "",
         ready_pods=(daemonset.get("status") or {}).get("numberReady"),
+        host_paths=_host_paths(pod_spec_of(daemonset)),
         driver_digest=driver_digest(pod_spec_of(daemonset)),
     )
+
+
+def _host_paths(spec: Json) -> tuple[str, ...]:
+    paths = (dig(volume, "hostPath", "path") for volume in spec.get("volumes") or ())
+    return tuple(path.rstrip("/") for path in paths if path)
 
 
 def _layer_of(daemonset: Json) -> Layer | None:
@@ -68,10 +75,9 @@ def _layer_of(daemonset: Json) -> Layer | None:
 def _serves_gpus(daemonset: Json) -> bool:
     """Whether this is another maker's plugin for NVIDIA GPUs, such as HAMi's."""
     spec = pod_spec_of(daemonset)
-    paths = ((volume.get("hostPath") or {}).get("path", "") for volume in spec.get("volumes") or ())
     words = " ".join([daemonset["metadata"]["name"], *(each.get("image", "") for each in spec.get("containers") or ())])
     return (
-        any(path.rstrip("/").endswith("/device-plugins") for path in paths)
+        any(path.endswith("/device-plugins") for path in _host_paths(spec))
         and bool(re.search(r"gpu|nvidia|hami", words))
         and not re.search(r"amdgpu|amd-|rocm|intel|rdma|sriov|mellanox|kubevirt|sandbox|dra-", words)
     )
@@ -81,7 +87,7 @@ def read_event(event: Json) -> Event | None:
     reason, message = event.get("reason"), event.get("message") or event.get("note") or ""
     is_karpenters = reason == "FailedScheduling" and message.startswith("Failed to schedule pod")
     is_killed_often = reason == SANDBOX_CHANGED and (event.get("count") or 0) >= _MORE_THAN_REBOOTS
-    is_fatal_probe = reason == UNHEALTHY and message.startswith(("Liveness probe failed", "Startup probe failed"))
+    is_fatal_probe = reason == UNHEALTHY and message.startswith(("Liveness probe", "Startup probe"))
     if not (reason in _EVENT_REASONS or is_karpenters or is_killed_often or is_fatal_probe) or message in _ECHOES:
         return None
     subject = event.get("involvedObject") or event.get("regarding") or {}

@@ -12,7 +12,7 @@ from .._core.markers import CORDON_ANNOTATION, LOG_ANNOTATION, MAINTENANCE_KEY
 from .._core.nested import dig
 from .._kube.redact import quotable
 from .known.lookup import telling_line
-from .records import AUTOSCALER_STATUS, VISIBLE_DEVICES, quoted
+from .records import AUTOSCALER_STATUS, CDI_ANNOTATIONS, VISIBLE_DEVICES, quoted
 
 # What a snapshot that we saved adds to kubectl's: an object that lists the kinds that were read, even if
 # they had nothing to keep, and on a failing pod the line of its log that names the cause.
@@ -99,7 +99,7 @@ _CONTAINER = {
     "command": _SavedAs([_TEXT], lambda words: [word.partition(" ")[0] for word in words[:1]]),
     "env": _SavedAs([_texts("name")], lambda names: [each for each in names if each.get("name") == VISIBLE_DEVICES]),
     "resources": {"limits": _AMOUNTS},
-    "volumeMounts": [{"mountPath": _NAME}],
+    "volumeMounts": [{"name": _TEXT, "mountPath": _NAME}],
 }
 _POD_SPEC = {
     **_texts("nodeName", "runtimeClassName"),
@@ -110,7 +110,7 @@ _POD_SPEC = {
     "resourceClaims": [{"name": _NAME, **_texts("resourceClaimName", "resourceClaimTemplateName")}],
     "hostNetwork": _FLAG,
     "hostIPC": _FLAG,
-    "volumes": [{"hostPath": _texts("path")}],
+    "volumes": [{"name": _TEXT, "hostPath": _texts("path"), "emptyDir": _texts("medium")}],
     "containers": [_CONTAINER],
     "initContainers": [_CONTAINER],
 }
@@ -199,6 +199,10 @@ def conformed(item: object, *, saving: bool = False) -> Json:
     # Taken for a kind of no interest, a broken node would vanish from the verdict.
     if kind not in _SHAPES and not _is_other_kind(copy["kind"]):
         raise ShapeError("is misspelt", "kind")
+    if kind == "Pod" and "annotations" in copy["metadata"]:
+        names = (str(key) for key in dig(item, "metadata", "annotations"))
+        if any(name.startswith(CDI_ANNOTATIONS) for name in names):  # only that there is one matters
+            copy["metadata"]["annotations"][f"{CDI_ANNOTATIONS}devices"] = ""
     return copy
 
 

@@ -56,6 +56,7 @@ class Restart:
     container: str
     reason: str
     ended: float
+    count: int
     memory_limit: str
 
 
@@ -70,6 +71,7 @@ class DaemonSet(_Named):
     is_ours: bool
     template_generation: str  # empty where old pods are not replaced by themselves
     ready_pods: int | None  # None: the snapshot has no status
+    host_paths: tuple[str, ...] = ()
     driver_digest: str = ""
 
 
@@ -104,12 +106,18 @@ class PlacedPod(_Named):
     asks: bool  # for GPUs, in its limits or through a claim
     devices: int  # those in its limits
     picks_gpus: bool  # by NVIDIA's variable or a CDI annotation, which overrides what the plugin gave it
+    fails_beside: bool  # the container that fails is not one that asks for GPUs
+    has_memory_shm: bool  # its /dev/shm is a volume in memory. Both are known only of a pod that fails
     runtime_class: str
     stall: Stall | None  # None: ready
     restart: Restart | None
     is_over: bool  # it has failed for good
     began: float
     failed_at: float
+
+    @property
+    def is_for_gpus(self) -> bool:
+        return self.asks or self.runtime_class.startswith("nvidia")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

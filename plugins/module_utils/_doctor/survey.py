@@ -72,6 +72,10 @@ class ClusterSurvey:
     def placed(self, node: Node, role: Role = Role.WORKLOAD) -> Sequence[PlacedPod]:
         return self._placed.get((node.name, role), ())
 
+    def free_gpus(self, node: Node) -> int:
+        """Its allocatable GPUs that no user's pod holds by its limits."""
+        return max(0, node.gpus - sum(pod.devices for pod in self.placed(node) if not pod.is_over))
+
     def events_of(self, pod: PodKey) -> Sequence[Event]:
         """A pod's events, the newest first."""
         return self._events_of_pods.get(pod, ())

@@ -36,6 +36,8 @@ level=info msg="Successfully signaled containerd"
 level=info msg="Waiting for signal"
 """,
     "validator": """\
+nvidia driver modules are not yet loaded, invoking runc directly
+level=info msg="Attempting to validate a pre-installed driver on the host"
 level=info msg="No pre-installed driver detected on the host: failed to find an executable 'nvidia-smi' on the host"
 level=info msg="creating symlinks under /dev/char that correspond to NVIDIA character devices"
 level=warning msg="Could not create symlink: symlink /dev/nvidia0 /host-dev-char/195:0: file exists"
@@ -53,6 +55,7 @@ I0301 10:00:00.0 1 factory.go:107] Detected non-Tegra platform: /sys/devices/soc
 W0301 10:00:00.0 1 devices.go:77] Ignoring error getting device memory: Not Supported
 W0301 10:00:00.0 1 client_config.go:659] Neither --kubeconfig nor --master was specified.
 I0301 10:00:00.0 1 main.go:203] No devices are configured for MPS sharing; Waiting indefinitely.
+W0301 10:00:00.0 1 lib.go:52] Failed to locate libcuda.so: pattern libcuda.so.*.* not found; using *.*
 I0301 10:00:00.0 1 health.go:170] Skipping event {EventType:8 EventData:43}
 I0301 10:00:00.0 1 server.go:146] Registered device plugin for 'nvidia.com/gpu' with Kubelet
 """,
@@ -79,6 +82,11 @@ level=info msg="Not collecting NvSwitch metrics; no fields to watch for device t
 E0707 19:01:20.5 1 network.go:143] "failed to read net iface attribute" err="read speed: invalid argument"
 I0707 19:01:20.5 1 nfd-worker.go:560] "feature discovery completed"
 """,
+    "operator": """\
+{"level":"info","logger":"controllers.ClusterPolicy","msg":"ClusterPolicy step completed","status":"notReady"}
+{"level":"error","logger":"controllers.ClusterPolicy","msg":"ClusterPolicy is not ready, states not ready: [driver]"}
+""",
+    "out_of_memory": "step 7, loss 0.3\n",
     "workload": """\
 NOTE: CUDA Forward Compatibility mode ENABLED.
 NOTE: The SHMEM allocation limit is set to the default of 64MB.  This may be insufficient for PyTorch.
@@ -89,6 +97,7 @@ INFO 08-29 10:00:00 [__init__.py:241] Automatically detected platform cuda.
 WARNING 08-29 10:00:00 Cannot use FA version 2: FA2 is only supported on devices with compute capability >= 8
 a:1:1 [0] NCCL INFO NET/Plugin: Could not find: libnccl-net.so. Using internal network plugin.
 a:1:1 [0] NCCL INFO NET/Plugin : Plugin load (libnccl-net.so) returned 2 : libnccl-net.so: cannot open shared object
+a:1:1 [0] NCCL INFO Call to ibv_modify_qp failed with 110 Connection timed out, retrying 1/34 after 100 msec of sleep
 a:1:1 [0] NCCL INFO NET/IB : No device found.
 a:1:1 [0] NCCL INFO NVLS multicast support is not available on dev 0
 """,

@@ -47,15 +47,18 @@ def test_every_row_has_a_line_and_a_name_of_its_own():
 
 @pytest.mark.parametrize(("name", "place", "line"), LINES, ids=[each[0] for each in LINES])
 def test_a_row_is_found_amid_a_healthy_log_and_again_by_its_quote(name, place, line):
-    found = known_cause(f"{HEALTHY[place]}{line}\r\n{HEALTHY[place]}", setting(place))
+    where = setting(place, has_failed=True)
+    row = BY_NAME[name]
+    after = "" if row.over_by or row.last_lines or row.rank >= Rank.WAITING else HEALTHY[place]
+    found = known_cause(f"{HEALTHY[place]}{line}\r\n{after}", where)
     assert (found.row.name, found.line in line) == (name, True)
-    assert name_in(quotable(found.line), setting(place)) == name
+    assert name_in(quotable(found.line), where) == name
 
 
 def test_no_sign_is_hidden_by_an_earlier_rows():
     for row in TABLE:
         for sign in row.signs:
-            assert row.name in {name_in(sign, Setting(place)) for place in row.where}, sign
+            assert row.name in {name_in(sign, Setting(place, has_failed=True)) for place in row.where}, sign
 
 
 @pytest.mark.parametrize("place", HEALTHY)

@@ -9,10 +9,11 @@ from ..._core.errors import some
 from ..._kube.components import Component
 from ..._kube.gpus import GPU_RESOURCE
 from ..._kube.node_taints import is_ephemeral
-from ..._model.platforms import GPU_PRESENT_LABEL, KARPENTER_GROUP
+from ..._model.platforms import GPU_PRESENT_LABEL, KARPENTER_GROUP, NFD_PREFIX
 from ..advice import install, is_free_label
 from ..codes import Code
 from ..findings import ALL_NODES, Cause, Occurrence, kubectl, playbook
+from ..known.model import Platform
 from ..records import AUTOSCALER_STATUS
 from ..snapshot import IdlePool
 from ..survey import ClusterSurvey, NodeContext
@@ -99,7 +100,28 @@ def no_gpu_nodes(survey: ClusterSurvey) -> Iterator[Cause]:
     if plugins and unseen and not any(context.selecting(Component.DEVICE_PLUGIN) for context in survey.contexts):
         text += f" DaemonSet {plugins[0]} runs nowhere: it selects nodes by a label that nothing has set."
         note += "; Node Feature Discovery sets such labels by itself"
+    if found := _what_discovery_saw(survey):
+        text, note = f"{text} {found[0]}", f"{found[1]}; {note}"
     yield Cause.of(Code.NO_GPU_NODES, text, kubectl("get", "nodes", "--show-labels", note=note))
+
+
+def _what_discovery_saw(survey: ClusterSurvey) -> tuple[str, str] | None:
+    """Why the GPU Operator has found no GPU node, and the next step. It goes only by Node Feature Discovery."""
+    if survey.policy is None or not survey.nodes:
+        return None
+    if not any(key.startswith(NFD_PREFIX) for node in survey.nodes for key in node.labels):
+        text = "The GPU Operator finds GPUs by the labels of Node Feature Discovery, and no node has any."
+        if survey.daemonsets(Component.NODE_FEATURE_DISCOVERY):
+            return text, "see that its master runs, that its workers reach it, and that its CRDs are of its version"
+        return text, "install it with nfd.enabled=true, or on OpenShift create a NodeFeatureDiscovery object"
+    if any(each.platform & (Platform.WSL | Platform.JETSON) for each in survey.contexts):
+        text = "The GPU Operator looks for GPUs on the PCI bus, where WSL and Jetson show none."
+        return text, "use the device plugin alone there, with NVIDIA's runtime"
+    return (
+        "Node Feature Discovery has looked, and labelled no PCI device of vendor 10de.",
+        "if lspci -d 10de: shows none on the node, pass the GPU through to it; otherwise give NFD's worker the "
+        'deviceClassWhitelist ["03"] and the deviceLabelFields [vendor]',
+    )
 
 
 def _idle_pools(survey: ClusterSurvey) -> list[IdlePool]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..clues import has_not_run, placed_clue, start_events
 from ..codes import Code
 from ..findings import Cause, kubectl
-from ..snapshot import Role
+from ..log_choice import habitual_restart
+from ..snapshot import PlacedPod, Role
 from ..survey import ClusterSurvey
 
 _DUTIES = {
@@ -28,6 +29,7 @@ def broken_controllers(survey: ClusterSurvey) -> Iterator[Cause]:
     for role, duty in _DUTIES.items():
         pods = [pod for pod in survey.snapshot.placed if pod.role is role and not pod.is_over]
         if not pods or not all(pod.stall for pod in pods):
+            yield from _between_crashes(pods, survey)
             continue
         pod, stall = pods[0], pods[0].stall
         context = next((each for each in survey.contexts if each.node.name == pod.node), None)
@@ -49,3 +51,12 @@ def broken_controllers(survey: ClusterSurvey) -> Iterator[Cause]:
             is_error=False,
             grace_seconds=None,
         )
+
+
+def _between_crashes(pods: Sequence[PlacedPod], survey: ClusterSurvey) -> Iterator[Cause]:
+    for pod in (each for each in pods if each.restart and survey.snapshot.has_workloads):
+        context = next((each for each in survey.contexts if each.node.name == pod.node), None)
+        if context and habitual_restart(pod, context.node, survey.snapshot) and (clue := placed_clue(pod, context)):
+            text = f"The pod {pod} is ready now, and crashes again and again. {clue.text}"
+            yield Cause.of(Code.POD_CRASHING, text, clue.fix.on(pod.node), clue.quote, (f"Pod {pod}",), is_error=False)
+            return

@@ -68,7 +68,7 @@ def explained(cause: Cause, context: NodeContext) -> Cause:
     if code in _NEED_IDLE_GPUS:
         cause = replace(cause, detail=holders(context))
     if code is Code.NODE_NOT_READY:
-        clue = clue_in(cause.quote, Setting(Where.KUBELET, context.platform))
+        clue = best([*_refusals_to_start(context), clue_in(cause.quote, Setting(Where.KUBELET, context.platform))])
     elif code in _WITNESSES and not any(each.startswith("Pod ") for each in cause.objects):
         shown = signs.offers_nothing(context) if code is Code.NO_ALLOCATABLE_GPUS else None
         clue = best([shown, *witnessed(code, context)])
@@ -82,6 +82,14 @@ def explained(cause: Cause, context: NodeContext) -> Cause:
         cause = replace(cause, code=Code.NO_ALLOCATABLE_GPUS)
     lead = "No GPU is allocatable." if cause.code is Code.NO_ALLOCATABLE_GPUS else cause.text
     return replace(cause, text=f"{lead} {clue.text}", fix=clue.fix, quote=clue.quote or cause.quote)
+
+
+def _refusals_to_start(context: NodeContext) -> Iterator[Clue]:
+    """Why NVIDIA's runtime starts no pod on the node. As the default, it stops the network's pod too."""
+    for pod in context.survey.placed(context.node):
+        clue = placed_clue(pod, context) if not pod.is_for_gpus else None
+        if clue and clue.is_kubelets and clue.fault is Fault.NODE and "nvidia" in clue.quote:
+            yield clue
 
 
 def _with_the_log_read(cause: Cause, context: NodeContext) -> Cause:

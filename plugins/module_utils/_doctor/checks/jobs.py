@@ -12,8 +12,10 @@ from ..._kube.components import Component
 from ..clues import Clue, has_not_run, placed_clue, start_events
 from ..codes import Code
 from ..findings import A_NODE, Cause, Occurrence, kubectl
-from ..known.model import Fault, Rank
+from ..known.fixes import OLDER_IMAGE
+from ..known.model import Fault, Platform, Rank
 from ..log_choice import RECENT_SECONDS, is_failing
+from ..pod_records import OOM_KILLED
 from ..snapshot import PlacedPod, seconds_of
 from ..survey import NodeContext
 from .pods import NO_HANDLER, missing_handler
@@ -21,6 +23,12 @@ from .pods import NO_HANDLER, missing_handler
 _REJECTED = "UnexpectedAdmissionError"
 _ABOUT_GPUS = re.compile(r"nvidia-c|nvidia\.com/|/dev/nvidia|libnvidia|\bcdi\b|\bnvml\b|dynamic resources", re.I)
 _FINDS_NO_GPU = ("container_without_driver", "container_sees_no_gpu", "driver_insufficient", "driver_not_loaded")
+_NEEDS_A_NEWER_DRIVER = (
+    "compat_on_wrong_gpu",
+    "driver_insufficient",
+    "driver_too_old_for_image",
+    "image_requires_newer_driver",
+)
 _NO_SUCH_GPU = ("gpu_id_unknown", "cdi_device_unknown")
 # A device plugin names a GPU by its UUID or its index, so any other name is the pod's own.
 _ODD_GPU_NAME = re.compile(r"(device error: |CDI devices \S+/gpu=)(?!GPU-|MIG-|all\b|\d|unknown device)")
@@ -68,7 +76,8 @@ def _cause(pod: PlacedPod, context: NodeContext) -> Cause | None:
         return None
     how = _how(pod, context)
     if clue.fault is Fault.POD:
-        return Cause.of(Code.GPU_POD_MISCONFIGURED, f"{how} {clue.text}", clue.fix, clue.quote)
+        driver = _driver_of(context) if clue.name in _NEEDS_A_NEWER_DRIVER else ""
+        return Cause.of(Code.GPU_POD_MISCONFIGURED, f"{how} {clue.text}{driver}", clue.fix, clue.quote)
     if pod.is_over and clue.code and _failed_at(pod, context) < seconds_of(context.node.state_since):
         return None  # before a reboot
     code = clue.code or Code.GPU_PODS_FAIL_ON_NODE
@@ -85,25 +94,68 @@ def _clue(pod: PlacedPod, context: NodeContext) -> Clue | None:
         return _of_the_kubelet(pod, clue, context)
     if clue and not pod.asks and clue.name == "image_for_cpus":
         return None
-    if clue and not pod.asks and clue.name in _FINDS_NO_GPU:
-        fix = kubectl("-n", pod.namespace, "describe", "pod", pod.name, note="add nvidia.com/gpu: 1 to its limits")
-        return Clue("It looks for a GPU, and asks for none.", fix, clue.quote, fault=Fault.POD)
-    if clue and _runs_without_nvidia(pod, clue, context):
-        note = "set runtimeClassName: nvidia in its spec, or make NVIDIA's runtime the node's default"
+    if clue is None:
+        return _shown_by_its_end(pod) if pod.asks else None
+    if clue.name in _FINDS_NO_GPU and (own := _why_it_finds_no_gpu(pod, clue, context)):
+        return own
+    return clue if clue.rank is not Rank.WAITING and (pod.is_for_gpus or clue.fault is Fault.POD) else None
+
+
+def _its_own(pod: PlacedPod, text: str, change: str, quote: str = "") -> Clue:
+    return Clue(text, kubectl("-n", pod.namespace, "describe", "pod", pod.name, note=change), quote, fault=Fault.POD)
+
+
+def _shown_by_its_end(pod: PlacedPod) -> Clue | None:
+    reason = pod.stall.reason if pod.stall and pod.stall.crashed else ""
+    if reason == "Completed":
+        change = "give it a command that keeps running, or run it as a Job or with restartPolicy: OnFailure"
+        return _its_own(pod, "Its program ends without an error, and is started again and again.", change)
+    if reason == OOM_KILLED and pod.has_memory_shm:
+        text = "It is killed at its memory limit, which also counts its /dev/shm and what CUDA pins, but no GPU memory."
+        return _its_own(pod, text, "raise its memory limit by the size of /dev/shm, or use fewer loader workers")
+    return None
+
+
+def _why_it_finds_no_gpu(pod: PlacedPod, clue: Clue, context: NodeContext) -> Clue | None:
+    """The row lists all that can keep the driver from a container, and the pod's spec rules most of it out."""
+    lacks_class = _runs_without_nvidia(pod, context)
+    if not pod.asks or pod.fails_beside:
+        who = f"Its container {pod.stall.container}" if pod.stall and pod.fails_beside else "It"
+        change = "add nvidia.com/gpu: 1 to its limits" + (", and set runtimeClassName: nvidia" if lacks_class else "")
+        return _its_own(pod, f"{who} looks for a GPU, and asks for none.", change, clue.quote)
+    if lacks_class:
+        change = "set runtimeClassName: nvidia in its spec, or make NVIDIA's runtime the node's default"
         text = "It names no RuntimeClass, and the node's default runtime gives a container no GPU."
-        fix = kubectl("-n", pod.namespace, "describe", "pod", pod.name, note=note)
-        return Clue(text, fix, clue.quote, fault=Fault.POD)
-    if clue is None and pod.asks and pod.stall and pod.stall.crashed and pod.stall.reason == "Completed":
-        note = "give it a command that keeps running, or run it as a Job or with restartPolicy: OnFailure"
-        fix = kubectl("-n", pod.namespace, "describe", "pod", pod.name, note=note)
-        return Clue("Its program ends without an error, and is started again and again.", fix, fault=Fault.POD)
-    is_cpu_pod = not pod.asks and not pod.runtime_class.startswith("nvidia")
-    return clue if clue and clue.rank is not Rank.WAITING and not (is_cpu_pod and clue.fault is Fault.NODE) else None
+        return _its_own(pod, text, change, clue.quote)
+    if not pod.runtime_class.startswith("nvidia") or Platform.GKE in context.platform:
+        return None
+    if clue.name == "driver_insufficient":
+        text = "The image's CUDA needs a newer driver than the node has."
+        return replace(_its_own(pod, text, OLDER_IMAGE.note, clue.quote), name=clue.name)
+    if clue.name != "container_without_driver":
+        return None
+    text = "It runs under NVIDIA's RuntimeClass, and still does not find the driver's libraries."
+    change = (
+        "set NVIDIA_DRIVER_CAPABILITIES=compute,utility, drop NVIDIA_VISIBLE_DEVICES, and use an image with glibc "
+        "and ldconfig. If other images fail there too, the handler is not NVIDIA's runtime, or the toolkit does not "
+        "accept the plugin's deviceListStrategy"
+    )
+    return _its_own(pod, text, change, clue.quote)
 
 
-def _runs_without_nvidia(pod: PlacedPod, clue: Clue, context: NodeContext) -> bool:
+def _driver_of(context: NodeContext) -> str:
+    """A sentence on the node's driver, by the labels of GPU Feature Discovery in their new and old form."""
+    labels, prefix = context.node.labels, "nvidia.com/cuda."
+    branch, major, minor = (
+        labels.get(f"{prefix}{of}-version.{part}") or labels.get(f"{prefix}{of}.{part}")
+        for of, part in (("driver", "major"), ("runtime", "major"), ("runtime", "minor"))
+    )
+    return f" That driver is {branch}, for CUDA up to {major}.{minor}." if branch and major else ""
+
+
+def _runs_without_nvidia(pod: PlacedPod, context: NodeContext) -> bool:
     """Whether a pod that finds no GPU lacks the RuntimeClass that the plugin on its node needs too."""
-    if pod.runtime_class or clue.name not in _FINDS_NO_GPU:
+    if pod.runtime_class:
         return False
     plugins = [daemonset for daemonset, _ in context.pods(Component.DEVICE_PLUGIN)]
     return any(each.runtime_class and (context.defaults_to_runc or not each.owner) for each in plugins)
@@ -122,15 +174,17 @@ def _of_the_kubelet(pod: PlacedPod, clue: Clue | None, context: NodeContext) -> 
     said = next(
         (each for each in messages if _ABOUT_GPUS.search(each) or (stall.reason == _REJECTED and "device" in each)), ""
     )
-    if clue and clue.name == "gpus_counted_twice" and _is_full(context):
-        fix = kubectl("-n", pod.namespace, "describe", "pod", pod.name, note="use a nodeSelector instead of nodeName")
+    if clue and clue.name in _FINDS_NO_GPU:
+        return _why_it_finds_no_gpu(pod, clue, context) or clue
+    if not pod.is_for_gpus and not (said and clue):
+        return None
+    if clue and clue.name == "gpus_counted_twice" and not context.survey.free_gpus(context.node):
         text = "Other pods hold all of the node's GPUs, so it did not come through the scheduler."
-        return Clue(text, fix, clue.quote, fault=Fault.POD)
+        return _its_own(pod, text, "use a nodeSelector instead of nodeName", clue.quote)
     if clue and clue.name in _NO_SUCH_GPU and (pod.picks_gpus or _ODD_GPU_NAME.search(clue.quote)):
         note = "drop NVIDIA_VISIBLE_DEVICES and any cdi.k8s.io annotation, and ask for nvidia.com/gpu instead"
-        fix = kubectl("-n", pod.namespace, "describe", "pod", pod.name, note=note)
         text = "It names its GPUs itself, and the node or its CDI spec has none of that name."
-        return Clue(text, fix, clue.quote, fault=Fault.POD)
+        return _its_own(pod, text, note, clue.quote)
     if clue and (said or clue.code or clue.rank <= Rank.USUAL):
         return clue
     server = "DRA driver" if "dynamic resources" in said else "device plugin"
@@ -140,16 +194,11 @@ def _of_the_kubelet(pod: PlacedPod, clue: Clue | None, context: NodeContext) -> 
     )
 
 
-def _is_full(context: NodeContext) -> bool:
-    living = (pod for pod in context.survey.placed(context.node) if not pod.is_over)
-    return sum(pod.devices for pod in living) >= context.node.gpus
-
-
 def _how(pod: PlacedPod, context: NodeContext) -> str:
     if pod.stall and pod.stall.reason == _REJECTED:
         return f"The kubelet rejects a GPU pod with {_REJECTED}."
     if pod.stall and has_not_run(pod.stall):
-        return "A GPU pod cannot start."
+        return "A GPU pod cannot start." if pod.is_for_gpus else "A pod cannot start under NVIDIA's runtime."
     return "A GPU pod crashes." if is_failing(pod, context.survey.snapshot) else "A running GPU pod logs a failure."
 
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._core.errors import some
 from ..._kube.components import Component
 from ..._kube.driver_upgrade import FAILED, OBSTACLES, REQUIRED, UPGRADE_PREFIX, UPGRADE_STATE_LABEL, is_mid_upgrade
 from ..._model.platforms import NFD_GPU_LABELS, NFD_PREFIX
 from ..advice import set_up
+from ..clues import clue_in
 from ..codes import MAY_RECOVER, WHILE_A_DRIVER_BUILDS, Code
 from ..findings import A_NODE, Cause, Fix, kubectl
-from ..snapshot import Policy
+from ..known.model import Setting, Where
+from ..snapshot import Policy, Role
 from ..survey import ClusterSurvey, NodeContext
 from .node import is_excused
 
@@ -119,6 +122,15 @@ def _not_ready(policy: Policy, survey: ClusterSurvey) -> Cause:
     state = f"{policy.state or 'without a status'}{f' ({policy.reason})' if policy.reason else ''}"
     complaint = _COMPLAINTS.get(policy.reason, "") if policy.reason or not policy.state else ""
     fix = kubectl("describe", "clusterpolicy", policy.name, note="then read the log of the gpu-operator Deployment")
+    said = policy.message
+    logs = ((pod, survey.snapshot.logs.get(pod.key, "")) for pod in survey.snapshot.placed if pod.role is Role.OPERATOR)
+    operator, line = next(logs, (None, ""))
+    key, setting = operator.key if operator else ("", ""), Setting(Where.OPERATOR)
+    if clue := clue_in(said, setting, key) or clue_in(line, setting, key):
+        complaint, fix, said = clue.text, clue.fix, clue.quote
+    elif line:
+        note = "mend the setting that the evidence names; its chart, its CRDs and its image must be of one version"
+        fix, said = replace(fix, note=note), said or line
     seen = (node for node in survey.nodes if "true" in map(node.labels.get, NFD_GPU_LABELS))
     unlabelled = [node.name for node in seen if not all(key in node.labels for key in _SYSTEM_LABELS)]
     if unlabelled and policy.reason == "ReconcileFailed":
@@ -131,7 +143,7 @@ def _not_ready(policy: Policy, survey: ClusterSurvey) -> Cause:
         Code.CLUSTER_POLICY_NOT_READY,
         f"ClusterPolicy {policy.name} is {state}. {complaint}".strip(),
         fix,
-        policy.message,
+        said,
         _objects(policy),
         grace_seconds=MAY_RECOVER if policy.reason == "ReconcileFailed" else WHILE_A_DRIVER_BUILDS,
     )

@@ -14,7 +14,7 @@ from ..clues import Clue, best, has_not_run, stack_clue, start_events
 from ..codes import MAY_RECOVER, NEEDS_A_PERSON, WHILE_A_DRIVER_BUILDS, Code, Source
 from ..findings import Cause, Fix, kubectl
 from ..known.model import Rank
-from ..pod_records import NEVER_RAN
+from ..pod_records import BEING_MADE, NEVER_RAN, OOM_KILLED
 from ..snapshot import DaemonPod, DaemonSet, Layer, seconds_of
 from ..survey import NodeContext
 from . import signs
@@ -35,6 +35,7 @@ _PULL_DENIED = re.compile(r"unauthorized|denied|forbidden", re.I)
 # The kubelet repeats an event at least every five minutes while its cause lasts.
 _EVENT_REPEAT_SECONDS = 330
 _LONGEST_USUAL_WAIT = 300.0
+_LONGEST_START = 1200.0
 NO_HANDLER = re.compile(r'no runtime for \\?"([^"\\]+)\\?" is configured|failed to find runtime handler (\S+)')
 _CRASH_CODES: dict[Layer, Code] = {
     Component.DRIVER: Code.DRIVER_CRASHING,
@@ -78,11 +79,17 @@ def _with_cause(daemonset: DaemonSet, pod: DaemonPod, stall: Stall, own: Clue | 
         or Cause.of(
             Code.POD_STARTING,
             f"The pod of DaemonSet {daemonset} is not ready yet.",
-            _describe(pod, "read its events if this lasts"),
+            next_step(daemonset, context)
+            if is_overdue(pod, context) and pod.key in context.survey.snapshot.logs
+            else _describe(pod, "read its events if this lasts"),
         )
     )
-    clue = best([signs.shown_by_objects(daemonset, stall, context), own, *witnessed(cause.code, context)])
-    if clue is None or (cause.code is Code.RUNTIME_HANDLER_MISSING and clue.rank is not Rank.ROOT):
+    shown = signs.shown_by_objects(daemonset, stall, context)
+    # Its own words come before a guess from the objects, but for a missing library, whose reason only they show.
+    first = [shown, own] if own and own.name == NO_LIBRARY else [own, shown]
+    clue = best([*first, *witnessed(cause.code, context)])
+    is_settled = stall.reason == OOM_KILLED or cause.code is Code.RUNTIME_HANDLER_MISSING
+    if clue is None or (is_settled and clue.rank is not Rank.ROOT):
         return cause
     has_failed = stall.crashed or cause.code is Code.POD_CANNOT_START
     cause = replace(cause, fix=clue.fix, quote=clue.quote or cause.quote)
@@ -91,8 +98,8 @@ def _with_cause(daemonset: DaemonSet, pod: DaemonPod, stall: Stall, own: Clue | 
         return replace(cause, text=f"{cause.text} If this lasts: {clue.text}")
     if clue.code:
         # Even a cause that someone has just mended shows until the kubelet's next try.
-        is_settled = has_failed or (clue is own and "validator" in pod.daemonset and clue.rank <= Rank.USUAL)
-        grace_seconds = clue.code.row.grace_seconds if is_settled and not _builds_again(daemonset, stall) else None
+        is_sure = has_failed or (clue is own and "validator" in pod.daemonset and clue.rank <= Rank.USUAL)
+        grace_seconds = clue.code.row.grace_seconds if is_sure and not _builds_again(daemonset, stall) else None
         if clue.code.row.source is not Source.LOG:
             grace_seconds = cause.grace_seconds
         text = f"DaemonSet {daemonset} fails in {stall.container or 'its pod'}. {clue.text}"
@@ -101,6 +108,11 @@ def _with_cause(daemonset: DaemonSet, pod: DaemonPod, stall: Stall, own: Clue | 
         text = f"The pod of DaemonSet {daemonset} is held up in {stall.container or 'its start'}."
         cause = replace(cause, code=Code.POD_CANNOT_START, text=text)
     return replace(cause, text=f"{cause.text} {clue.text}")
+
+
+def is_overdue(pod: DaemonPod, context: NodeContext) -> bool:
+    """Whether a pod has been unready for longer than any start takes."""
+    return not context.survey.snapshot.is_within(_LONGEST_START, seconds_of(pod.state_since))
 
 
 def lacks_runtime_class(daemonset: DaemonSet, context: NodeContext) -> Cause | None:
@@ -157,7 +169,7 @@ def _cannot_start(daemonset: DaemonSet, pod: DaemonPod, stall: Stall, context: N
     if not has_not_run(stall) or not stall.message or not stall.container:
         return None
     grace_seconds: float | None = WHILE_A_DRIVER_BUILDS if daemonset.owner else MAY_RECOVER
-    if stall.reason in ("ContainerCreating", "PodInitializing") and (events := start_events(pod, context.survey)):
+    if stall.reason in BEING_MADE and (events := start_events(pod, context.survey)):
         # A pod that got past this, and now pulls a large image, looks the same.
         is_old = (context.survey.snapshot.taken or 0) - events[0].seen > _EVENT_REPEAT_SECONDS
         grace_seconds = None if is_old else grace_seconds
@@ -240,7 +252,7 @@ def _crashing(daemonset: DaemonSet, pod: DaemonPod, stall: Stall, context: NodeC
 
 def _crash_grace_seconds(daemonset: DaemonSet, stall: Stall) -> float:
     awaits_a_build = daemonset.owner or daemonset.component in (Component.DRIVER, Component.TOOLKIT)
-    return WHILE_A_DRIVER_BUILDS if awaits_a_build and stall.reason != "OOMKilled" else MAY_RECOVER
+    return WHILE_A_DRIVER_BUILDS if awaits_a_build and stall.reason != OOM_KILLED else MAY_RECOVER
 
 
 def _builds_again(daemonset: DaemonSet, stall: Stall) -> bool:
@@ -249,7 +261,7 @@ def _builds_again(daemonset: DaemonSet, stall: Stall) -> bool:
 
 
 def _hint(stall: Stall) -> str:
-    return " It runs out of memory: raise its limit." if stall.reason == "OOMKilled" else ""
+    return " It runs out of memory: raise its limit." if stall.reason == OOM_KILLED else ""
 
 
 def _describe(pod: DaemonPod, note: str) -> Fix:
@@ -258,7 +270,7 @@ def _describe(pod: DaemonPod, note: str) -> Fix:
 
 def _look_further(daemonset: DaemonSet, pod: DaemonPod, stall: Stall, context: NodeContext) -> Fix:
     """The next step while no cause is known. That is the log only if there is one, and it was not read."""
-    if stall.reason == "OOMKilled":
+    if stall.reason == OOM_KILLED:
         return more_memory(daemonset, context)
     if has_not_run(stall):
         return _describe(pod, "it never ran, so it has no log; its events name what the runtime refuses")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 
 from ..._core.runtimes import runtime_of_node
@@ -10,6 +11,7 @@ from ..._kube.pods import Stall
 from ..._model.platforms import GKE, GKE_DRIVER_LABEL, GPU_PRODUCT_LABEL, NFD_PREFIX
 from ..clues import Clue, has_not_run
 from ..findings import A_NODE, Fix, kubectl, once_idle
+from ..known.fixes import toolkit_settings
 from ..known.model import Platform, Rank
 from ..snapshot import DaemonSet
 from ..survey import NodeContext
@@ -32,6 +34,10 @@ def operator_values(context: NodeContext, values: str) -> str:
 
 def shown_by_objects(daemonset: DaemonSet, stall: Stall, context: NodeContext) -> Clue | None:
     """Why a pod of the stack is not ready, going by its node and the DaemonSets around it."""
+    return _of_the_component(daemonset, stall, context) or _stopped_from_outside(daemonset, stall)
+
+
+def _of_the_component(daemonset: DaemonSet, stall: Stall, context: NodeContext) -> Clue | None:
     if daemonset.component is Component.DRIVER and stall.crashed:
         return stale_labels(context) or (None if stall.message else _driver_in_use(stall, context))
     if daemonset.component is Component.TOOLKIT and stall.crashed and not stall.is_init:
@@ -40,9 +46,27 @@ def shown_by_objects(daemonset: DaemonSet, stall: Stall, context: NodeContext) -
         return _gke_installs_no_driver(context)
     if "driver-validation" in stall.container and not has_not_run(stall):
         return _no_driver_to_validate(context)
+    if "plugin-validation" in stall.container and context.node.gpus and not context.survey.free_gpus(context.node):
+        values = operator_values(context, "WITH_WORKLOAD=false under validator.plugin.env")
+        fix = kubectl("get", "clusterpolicy", "-o", "jsonpath={..validator}", note=f"wait for a free GPU, or {values}")
+        return Clue("Its test pod needs a GPU, and jobs hold all of them.", fix, rank=Rank.USUAL)
     if daemonset.component is Component.DEVICE_PLUGIN and stall.crashed and not stall.is_init:
         return invalid_mig_layout(context) or (None if stall.message else _image_without_driver(stall, context))
     return None
+
+
+def _stopped_from_outside(daemonset: DaemonSet, stall: Stall) -> Clue | None:
+    if not stall.was_stopped or stall.is_init:
+        return None
+    text = (
+        "It has no error of its own and is stopped from outside: by a probe that is too impatient, or as containerd's "
+        "SystemdCgroup does not fit the kubelet's cgroup driver."
+    )
+    note = (
+        "for Unhealthy, raise the probe's initialDelaySeconds; for SandboxChanged, set SystemdCgroup = true for the "
+        "runc and nvidia handlers, and restart containerd"
+    )
+    return Clue(text, kubectl("-n", daemonset.namespace, "get", "events", note=note), rank=Rank.KIND)
 
 
 def _stopped_by_its_restart(stall: Stall, context: NodeContext) -> Clue | None:
@@ -60,7 +84,7 @@ def _driver_in_use(stall: Stall, context: NodeContext) -> Clue | None:
 
 
 def _image_without_driver(stall: Stall, context: NodeContext) -> Clue | None:
-    if stall.reason == "OOMKilled" or context.selecting(Component.DRIVER) or not (image := gpu_image_for(context)):
+    if stall.was_stopped or context.selecting(Component.DRIVER) or not (image := gpu_image_for(context)):
         return None
     fix = Fix(("nvidia-smi",), f"on the node; if it fails, replace the node with one that has {image}")
     return Clue("No DaemonSet brings a driver, so most likely the node image lacks one that works.", fix)
@@ -102,9 +126,10 @@ def no_driver_image(stall: Stall, context: NodeContext) -> Clue:
 def containerd_elsewhere(context: NodeContext) -> Clue | None:
     node = context.node
     runtime = runtime_of_node(node.kubelet_version, node.os_image, node.labels)
-    if not runtime.toolkit_env:
+    mounted = {path for daemonset, _ in context.pods(Component.TOOLKIT) for path in daemonset.host_paths}
+    if all(posixpath.dirname(path) in mounted for name, path in runtime.toolkit_env if name.startswith("CONTAINERD_")):
         return None
-    values = operator_values(context, " and ".join(map("=".join, runtime.toolkit_env)) + " under toolkit.env")
+    values = operator_values(context, f"{toolkit_settings(runtime.toolkit_env)} under toolkit.env")
     text = (
         f"Most likely the toolkit looks for containerd at the usual paths, and {runtime.distribution} keeps its socket "
         f"at {runtime.socket}."

@@ -6,21 +6,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._kube.components import Component
-from ..._kube.redact import quotable
 from ..._model.platforms import NFD_PREFIX
 from ..advice import edit, install, on_daemonset
 from ..clues import stack_clue
 from ..codes import MAY_RECOVER, NEEDS_A_PERSON, Code, Trait
-from ..findings import A_NODE, Cause, Occurrence, kubectl
+from ..findings import A_NODE, Cause, kubectl
 from ..snapshot import DaemonPod, DaemonSet, Helper, Layer
-from ..survey import ClusterSurvey, NodeContext
+from ..survey import NodeContext
 from .operator import withholds_plugin
 from .placement import no_pod, refusal, selector_mismatch, untolerated_taint
-from .pods import more_memory, stalled_pod
+from .pods import is_overdue, stalled_pod
 
 _PLUGIN = Component.DEVICE_PLUGIN
 _DRA = Component.DRA_DRIVER
-_A_DAY = 86400.0
 _EXTRAS = (
     Component.GPU_FEATURE_DISCOVERY,
     Component.MIG_MANAGER,
@@ -203,22 +201,15 @@ def vm_manager(context: NodeContext) -> Cause | None:
     return next((stalled_pod(daemonset, pod, pod.stall, context) for daemonset, pod in placed if pod.stall), None)
 
 
-def killed_for_memory(survey: ClusterSurvey) -> Iterator[Occurrence]:
-    """Pods that look well between two kills."""
-    snapshot = survey.snapshot
-    killed = {pod.node for pod in snapshot.pods if pod.restart and pod.restart.reason == "OOMKilled"}
-    for context in (each for each in survey.contexts if each.node.name in killed):
-        for daemonset, pod in (placed for component in Component for placed in context.pods(component)):
-            if (last := pod.restart) and last.reason == "OOMKilled" and snapshot.is_within(_A_DAY, last.ended):
-                limit = f" at its limit of {quotable(last.memory_limit)}" if last.memory_limit else ""
-                text = f"Container {last.container} of DaemonSet {daemonset} ran out of memory{limit}, and restarted."
-                objects = (f"DaemonSet {daemonset}", f"Pod {pod}")
-                cause = Cause.of(Code.POD_OUT_OF_MEMORY, text, more_memory(daemonset, context), objects=objects)
-                yield Occurrence(cause, context.node.name, context.pool_names)
-
-
 def extras(context: NodeContext) -> Iterator[Cause]:
     """Warnings for the components without which GPUs still work."""
     for component in _EXTRAS if context.uses_dra or not context.pods(_DRA) else (*_EXTRAS, _DRA):
-        if (cause := fault_of(context, component)) and not cause.code.has(Trait.NORMAL_START):
+        if (cause := fault_of(context, component)) and (
+            not cause.code.has(Trait.NORMAL_START)
+            or any(is_overdue(pod, context) for _, pod in context.pods(component))
+        ):
             yield cause.as_warning()
+    for component in (Component.NODE_FEATURE_DISCOVERY, Component.STATUS_EXPORTER):
+        for daemonset, pod in context.pods(component):
+            if pod.stall and pod.stall.crashed:
+                yield stalled_pod(daemonset, pod, pod.stall, context).as_warning()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterable
 from dataclasses import replace
 
+from ..._core.runtimes import K3S, MICROK8S, RKE2, Runtime
 from ..findings import A_NODE, Fix, kubectl, playbook
 from .model import Advice, Platform
 
@@ -137,27 +139,27 @@ IMAGE_WITHOUT_DRIVER = {
 }
 
 
-def _containerd_at(socket: str, config: str, more: str = "") -> Advice:
-    return Advice(
-        operator_setting(f"in toolkit.env, set CONTAINERD_SOCKET={socket} and CONTAINERD_CONFIG={config}{more}")
+def toolkit_settings(env: Iterable[tuple[str, str]]) -> str:
+    return " and ".join(map("=".join, env))
+
+
+def _containerd_of(runtime: Runtime, more: str = "") -> Advice:
+    change = (
+        f"in toolkit.env, set {toolkit_settings(runtime.toolkit_env)}, and see that {runtime.config} gets the handler"
     )
+    return Advice(operator_setting(change + more))
 
 
-def _rancher(name: str) -> Advice:
-    config = f"/var/lib/rancher/{name}/agent/etc/containerd/config.toml"
-    more = f"; without the GPU Operator, install the toolkit on the host and restart {name}, which then finds it"
-    return _containerd_at("/run/k3s/containerd/containerd.sock", config, more)
-
-
+_FOUND_BY_ITSELF = "; without the GPU Operator, install the toolkit on the host and restart {}, which then finds it"
+_K0S_ENV = (
+    ("CONTAINERD_SOCKET", "/run/k0s/containerd.sock"),
+    ("CONTAINERD_CONFIG", "/etc/k0s/containerd.d/nvidia.toml"),
+)
 BY_CONTAINERD_PATH = {
-    Platform.K3S: _rancher("k3s"),
-    Platform.RKE2: _rancher("rke2"),
-    Platform.K0S: _containerd_at("/run/k0s/containerd.sock", "/etc/k0s/containerd.d/nvidia.toml"),
-    Platform.MICROK8S: _containerd_at(
-        "/var/snap/microk8s/common/run/containerd.sock",
-        "/var/snap/microk8s/current/args/containerd-template.toml",
-        ", with RUNTIME_CONFIG_SOURCE=file=/var/snap/microk8s/current/args/containerd.toml",
-    ),
+    Platform.K3S: _containerd_of(K3S, _FOUND_BY_ITSELF.format("k3s")),
+    Platform.RKE2: _containerd_of(RKE2, _FOUND_BY_ITSELF.format("rke2")),
+    Platform.K0S: Advice(operator_setting(f"in toolkit.env, set {toolkit_settings(_K0S_ENV)}")),
+    Platform.MICROK8S: _containerd_of(MICROK8S),
 }
 
 _ROOT_SETTING = "set the GPU Operator's hostPaths.driverInstallDir, or another chart's nvidiaDriverRoot, to"

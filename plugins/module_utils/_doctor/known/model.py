@@ -25,11 +25,13 @@ class Where(Flag):
     DRA = auto()
     EXPORTER = auto()
     DISCOVERY = auto()
+    OPERATOR = auto()
     WORKLOAD = auto()
+    OUT_OF_MEMORY = auto()  # a workload that was killed at its memory limit
     START = auto()  # an event or the status of any pod
     CLUSTER = auto()  # a node's condition, or an autoscaler's event
     HOST = auto()  # nvidia-smi and the kernel log
-    STACK = DRIVER | TOOLKIT | VALIDATOR | PLUGIN | MIG | DRA | EXPORTER | DISCOVERY
+    STACK = DRIVER | TOOLKIT | VALIDATOR | PLUGIN | MIG | DRA | EXPORTER | DISCOVERY | OPERATOR
     KUBELET = START | CLUSTER
     ANYWHERE = STACK | WORKLOAD | KUBELET | HOST
 
@@ -63,6 +65,7 @@ class Rank(IntEnum):
     USUAL = auto()
     GENERAL = auto()  # many faults end in these words, and the row names the most frequent
     WAITING = auto()  # a healthy start prints it too, so it is a fault only when it lasts
+    KIND = auto()  # it names only a kind of error, and is tried on the telling line of what has failed
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ class KnownCause:
     on: Mapping[Platform, Advice] = field(default_factory=dict)  # the first that fits replaces cause and fix
     versions: str = ""
     while_running: bool = False  # it is a fault even in the log of a container that is ready
+    over_by: tuple[str, ...] = ()  # a later line with one of these shows that the program got past it
+    last_lines: int = 0  # if set, a sign counts only this near the log's end
 
 
 _OF_COMPONENT = {
@@ -114,6 +119,7 @@ class Setting:
     where: Where = Where.ANYWHERE
     platform: Platform = Platform.NONE
     is_ready: bool = False  # the container runs and is ready, so most complaints in its log are over
+    has_failed: bool = False  # it crashed or could not be started, so an unknown error in its log is no noise
 
     @classmethod
     def of_stack(

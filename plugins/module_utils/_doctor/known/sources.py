@@ -39,3 +39,5 @@ RKE2_GUIDE = source_file("rancher/rke2-docs", "docs/add-ons/gpu_operators.md")
 TALOS_GUIDE = source_file(
     "siderolabs/docs", "public/talos/v1.13/configure-your-talos-cluster/hardware-and-drivers/nvidia-gpu.mdx"
 )
+OPERATOR_CODE = source_file("NVIDIA/gpu-operator", "controllers")
+HEALTH_CHECK = source_file("NVIDIA/k8s-device-plugin", "internal/rm/health.go")

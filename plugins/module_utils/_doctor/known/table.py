@@ -10,8 +10,10 @@ from .rows import (
     exporter,
     frameworks,
     hardware,
+    kinds,
     nccl,
     operands,
+    operator,
     partitions,
     plugin,
     runtime,
@@ -29,9 +31,11 @@ SECTIONS = {
     "DCGM and its exporter": exporter.ROWS,
     "The node's system": system.ROWS,
     "Images, controllers and nodes that do not come": cluster.ROWS,
+    "The GPU Operator": operator.ROWS,
     "CUDA in a workload": cuda.ROWS,
     "Images and frameworks": frameworks.ROWS,
     "NCCL in a workload": nccl.ROWS,
+    "Kinds of error": kinds.ROWS,
 }
 TABLE = tuple(sorted((row for rows in SECTIONS.values() for row in rows), key=lambda row: row.rank))
 BY_NAME = {row.name: row for row in TABLE}

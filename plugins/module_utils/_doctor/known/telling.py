@@ -15,7 +15,9 @@ _SAYS_NOTHING = re.compile(
     r"|^make(\[\d+\])?: \*\*\*|installation has failed|please see the file|some warnings being treated"
     r"|stopping nvidia persistence|unloading nvidia driver|unmounting nvidia driver|shutting down|caught signal"
     r"|retrying after|module verification failed|unable to determine the (path|default x)|failed to get d-bus"
-    r"|detected non-tegra|ignoring error"
+    r"|detected non-tegra|ignoring error|error: init \d+ result="
+    r"|states not ready: |the object has been modified|read net iface attribute"
+    r"|not collecting \w+ metrics|^make: .*leaving directory"
     r"|could not locate|error 0\b|errors?[=:] ?(0|null|nil|<nil>|none|\"\")(\W|$)|fail_?on_?init_?error|-werror"
     r"|^\++ |^goroutine \d|^\s+(at |file \"|raise |/\S+\.go:\d)|^exit status \d+$|^command terminated with"
 )

@@ -165,6 +165,15 @@ ROWS = (
         rank=Rank.ROOT,
     ),
     KnownCause(
+        "node_group_full",
+        Where.CLUSTER,
+        ("max node group size reached",),
+        "A node group that would fit has reached its largest size.",
+        describe_pod("raise the GPU pool's max, or wait for its jobs"),
+        thread("cortexlabs/cortex", 1685),
+        rank=Rank.GENERAL,
+    ),
+    KnownCause(
         "autoscaler_backs_off",
         Where.CLUSTER,
         ("in backoff after failed scale-up",),
@@ -176,6 +185,18 @@ ROWS = (
         ),
         thread("cortexlabs/cortex", 1685),
         rank=Rank.GENERAL,
+    ),
+    KnownCause(
+        "node_pool_lacks_label",
+        Where.CLUSTER,
+        ("does not have known values",),
+        "The pod selects a label that no NodePool of Karpenter sets. A label that is added after a node has "
+        "joined does not count.",
+        kubectl_fix(
+            "get nodepools -o yaml",
+            "put it in the GPU NodePool's template, or select karpenter.k8s.aws/instance-gpu-name instead",
+        ),
+        thread("aws/karpenter-provider-aws", 5975),
     ),
     KnownCause(
         "no_instance_type_fits",
@@ -193,7 +214,7 @@ ROWS = (
     KnownCause(
         "runtime_down",
         Where.CLUSTER,
-        ("container runtime is down", "drop-in config version ... higher than root config version"),
+        ("container runtime is down", "higher than root config version"),
         "The container runtime is down. If that began with the toolkit's pod, the runtime refuses the config that "
         "the toolkit wrote, as containerd 2 does a drop-in of a higher version.",
         on_node(
@@ -246,7 +267,7 @@ ROWS = (
     KnownCause(
         "operator_lacks_labels",
         Where.STACK,
-        ("Could not find kernel full version",),
+        ("Could not find kernel full version", "unable to retrieve OS ... from label"),
         "The GPU Operator needs the labels of Node Feature Discovery, and the GPU nodes have none.",
         kubectl_fix(
             "get nodes --label-columns feature.node.kubernetes.io/kernel-version.full",

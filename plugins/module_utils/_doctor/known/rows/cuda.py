@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...findings import once_idle
 from ..fixes import (
     OLDER_IMAGE,
+    UPGRADE_TOOLKIT,
     faulty_image,
     in_pod,
     on_node,
@@ -12,6 +13,7 @@ from ..fixes import (
 from ..model import Advice, Fault, KnownCause, Platform, Rank, Where
 from ..sources import (
     CUDA_ERRORS,
+    TOOLKIT_GUIDE,
     VLLM_GUIDE,
     nvidia_guide,
     thread,
@@ -61,6 +63,8 @@ ROWS = (
             "cudaErrorUnsupportedPtxVersion",
             "API call is not supported in the installed CUDA driver",
             "This container was built for NVIDIA Driver Release",
+            "device kernel image is invalid",
+            "undefined symbol: cuTensorMap",
         ),
         "The image's CUDA needs a newer driver than the node has.",
         OLDER_IMAGE,
@@ -100,6 +104,7 @@ ROWS = (
             "cudaErrorNoKernelImageForDevice",
             "is not compatible with the current PyTorch installation",
             "is not defined for option 'gpu-name'",
+            "CUDA error: invalid device function",
         ),
         "The image's CUDA does not support this GPU: it was not built for its compute capability.",
         in_pod(
@@ -221,6 +226,7 @@ ROWS = (
             "cudaErrorMemoryAllocation",
             "cudaMalloc failed: out of memory",
             "Cuda failure ... 'out of memory'",
+            "cudaGetDeviceCount ... Error 2: out of memory",
         ),
         "The program needs more GPU memory than is free. Pods that share a GPU by time-slicing share its memory too.",
         in_pod("lower the batch size or the model's size, or ask for a larger GPU or one that is not shared"),
@@ -237,11 +243,23 @@ ROWS = (
             "only supported on GPUs with compute capability",
             "FlashAttention only supports Ampere",
             "is not supported for the current GPU. Minimum capability",
+            "out of resource: shared memory",
         ),
         "The program uses a number type or a kernel that this GPU is too old for.",
         in_pod("use float16 (--dtype=half) and another quantization or attention backend, or select a newer GPU"),
         VLLM_GUIDE,
         fault=Fault.POD,
+    ),
+    KnownCause(
+        "tensorflow_without_cuda",
+        Where.WORKLOAD,
+        ("Cannot dlopen some GPU libraries",),
+        "TensorFlow lacks a CUDA library of the version that it was built for, and runs on the CPU.",
+        in_pod("use TensorFlow's image for GPUs, or install tensorflow[and-cuda]"),
+        nvidia_guide("container-toolkit/docker-specialized.md"),
+        fault=Fault.POD,
+        rank=Rank.GENERAL,
+        while_running=True,
     ),
     KnownCause(
         "image_without_cuda",
@@ -287,12 +305,26 @@ ROWS = (
         while_running=True,
     ),
     KnownCause(
+        "driver_not_in_loaders_cache",
+        Where.WORKLOAD,
+        ("couldn't find libnvidia-ml.so",),
+        "The container has nvidia-smi, and its loader does not find the driver's libraries: the toolkit's "
+        "ldconfig did not run, or they are mounted outside its search path.",
+        in_pod(
+            "add their folder to LD_LIBRARY_PATH, which is /usr/local/nvidia/lib64 on GKE, or run ldconfig first;"
+            ' on Debian, set ldconfig = "/sbin/ldconfig" in the toolkit\'s config.toml. An image that brings its '
+            "own nvidia-smi needs runtimeClassName: nvidia"
+        ),
+        TOOLKIT_GUIDE,
+        fault=Fault.POD,
+        while_running=True,
+    ),
+    KnownCause(
         "container_without_driver",
         Where.WORKLOAD,
         (
             "Device string must not be empty",
             "NVMLError_LibraryNotFound",
-            "Cannot get libcuda.so.1",
             'msg="no GPU detected',
             "libcuda.so.1: cannot open",
             "libcuda.so: cannot open",
@@ -301,13 +333,15 @@ ROWS = (
             "Found no NVIDIA driver on your system",
             "NVIDIA Driver was not detected",
             "NVML Shared Library Not Found",
-            "couldn't find libnvidia-ml.so",
             "nvidia-smi: not found",
             "nvidia-smi: command not found",
             '"nvidia-smi": executable file not found',
             "vLLM is running on UnspecifiedPlatform",
             "Failed to infer device type",
             "no compatible GPUs were discovered",
+            'msg="inference compute" id=cpu',
+            "nvidia-smi: no such file or directory",
+            "failed call to cuInit: UNKNOWN ERROR (303)",
         ),
         "The container does not find the driver's libraries: it runs without NVIDIA's runtime, or it is not the "
         "container that asks for the GPU.",
@@ -331,6 +365,25 @@ ROWS = (
         },
     ),
     KnownCause(
+        "system_call_refused",
+        Where.WORKLOAD | Where.VALIDATOR,
+        ("OS call failed or operation not supported on this OS", "CUDA_ERROR_OPERATING_SYSTEM"),
+        "A system call of CUDA is refused, as by a seccomp or AppArmor profile or by a sandbox such as gVisor.",
+        in_pod("try seccompProfile: Unconfined and no sandbox; if that works, allow the call in the profile"),
+        CUDA_ERRORS,
+        fault=Fault.POD,
+        while_running=True,
+    ),
+    KnownCause(
+        "driver_library_left_out",
+        Where.WORKLOAD,
+        ("Error 500: named symbol not found",),
+        "The toolkit is older than the driver, and leaves out one of its libraries.",
+        UPGRADE_TOOLKIT,
+        CUDA_ERRORS,
+        while_running=True,
+    ),
+    KnownCause(
         "cuda_cannot_initialise",
         Where.WORKLOAD | Where.VALIDATOR,
         (
@@ -351,6 +404,7 @@ ROWS = (
         ),
         thread("NVIDIA/open-gpu-kernel-modules", 797),
         rank=Rank.GENERAL,
+        while_running=True,
     ),
     KnownCause(
         "uvm_unusable",
@@ -370,6 +424,7 @@ ROWS = (
         ),
         thread("NVIDIA/k8s-device-plugin", 222),
         rank=Rank.GENERAL,
+        while_running=True,
     ),
     KnownCause(
         "container_sees_no_gpu",
@@ -383,6 +438,7 @@ ROWS = (
             "No CUDA GPUs are available",
             "CUDA_ERROR_NO_DEVICE",
             "cudaErrorNoDevice",
+            "No devices were found",
         ),
         "The container has the driver and sees no GPU: a variable hides it, or the container lost its access.",
         in_pod(
@@ -392,16 +448,12 @@ ROWS = (
         CUDA_ERRORS,
         fault=Fault.POD,
         rank=Rank.GENERAL,
+        while_running=True,
     ),
     KnownCause(
         "feature_not_offered",
         Where.WORKLOAD,
-        (
-            "CUDA error: operation not supported",
-            "CUDA driver error: operation not supported",
-            "failed to get device context 801",
-            "cudaErrorNotSupported",
-        ),
+        ("CUDA error: operation not supported", "CUDA driver error: operation not supported", "cudaErrorNotSupported"),
         "The GPU does not offer a feature that the program uses, as a vGPU lacks unified memory by default.",
         in_pod(
             "turn off expandable_segments, cudaMallocAsync or the like; or have the hypervisor enable unified "

@@ -21,6 +21,8 @@ from ..sources import (
     thread,
 )
 
+_GOT_THE_HEADERS = ("Proceeding with Linux kernel version", "Compiling NVIDIA driver kernel modules")
+
 ROWS = (
     KnownCause(
         "driver_toolkit_unfit",
@@ -47,6 +49,7 @@ ROWS = (
         "The driver's image lacks the current signing key of a package repository.",
         driver_setting("set driver.version to a newer driver, or driver.imagePullPolicy=Always for a rebuilt image"),
         thread("NVIDIA/gpu-operator", 344),
+        over_by=_GOT_THE_HEADERS,
     ),
     KnownCause(
         "clock_behind",
@@ -55,6 +58,7 @@ ROWS = (
         "The node's clock is behind, so apt refuses the repositories.",
         on_node("sudo timedatectl set-ntp true", "the driver's pod succeeds once the time is right"),
         thread("NVIDIA/gpu-operator", 457),
+        over_by=_GOT_THE_HEADERS,
     ),
     KnownCause(
         "repository_certificate",
@@ -63,6 +67,7 @@ ROWS = (
         "The driver's pod does not trust the certificate of a package repository, or of the proxy before it.",
         driver_setting("put the CA in a ConfigMap, and name that in driver.certConfig.name"),
         nvidia_guide("gpu-operator/install-gpu-operator-air-gapped.rst"),
+        over_by=_GOT_THE_HEADERS,
     ),
     KnownCause(
         "repository_name_unresolved",
@@ -75,6 +80,7 @@ ROWS = (
             "mirror in driver.repoConfig, or driver.usePrecompiled=true"
         ),
         thread("NVIDIA/gpu-operator", 1244),
+        over_by=_GOT_THE_HEADERS,
     ),
     KnownCause(
         "no_entitlement",
@@ -122,6 +128,7 @@ ROWS = (
             "driver.usePrecompiled=true needs neither"
         ),
         DRIVER_SCRIPT,
+        over_by=_GOT_THE_HEADERS,
     ),
     KnownCause(
         "no_precompiled_modules",
@@ -151,6 +158,7 @@ ROWS = (
             "E: Version ... libnv ... was not found",
             "Unable to locate package nvidia-",
             "Unable to locate package libnvidia-",
+            "you have held broken packages",
         ),
         "The driver's image installs a package, such as the fabric manager, that the repository does not have"
         " in this version or by this name.",
@@ -168,6 +176,8 @@ ROWS = (
             "No package kernel-devel",
             "Could not locate Linux kernel version string",
             "Unable to resolve RHEL version from kernel version",
+            "Can't find a source to download version ... linux-",
+            "Failed to fetch ... linux-headers ... 404",
         ),
         "The running kernel's headers are not to be had, so no driver can be built.",
         on_node(

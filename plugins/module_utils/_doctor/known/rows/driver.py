@@ -95,9 +95,9 @@ ROWS = (
             "required key not available",
             "unsigned module is rejected",
             "unsigned module loading is restricted",
-            "Kernel module load error: Operation not permitted",
             "could not insert 'nvidia': Operation not permitted",
             "nvidia.ko: Operation not permitted",
+            "module load error: ... Operation not permitted",
         ),
         "The kernel takes only signed modules, as under Secure Boot.",
         on_node(
@@ -178,22 +178,6 @@ ROWS = (
         thread("microsoft/pai", 4344),
     ),
     KnownCause(
-        "no_gpu_for_driver",
-        Where.DRIVER | Where.HOST,
-        (
-            "NVRM: No NVIDIA GPU found",
-            "NVRM: No NVIDIA graphics adapter found",
-            "You do not appear to have an NVIDIA GPU supported",
-        ),
-        "The driver finds no GPU that it supports on the node's PCI bus.",
-        on_node(
-            "lspci -nn -d 10de:",
-            "with no GPU listed, check the passthrough or remove the node's GPU labels; with one, choose a "
-            "driver.version that supports it",
-        ),
-        source_file("NVIDIA/open-gpu-kernel-modules", "kernel-open/nvidia/nv.c"),
-    ),
-    KnownCause(
         "compiler_too_old",
         Where.DRIVER,
         (
@@ -211,6 +195,7 @@ ROWS = (
             "driver.usePrecompiled=true; or boot the distribution's own kernel"
         ),
         thread("NVIDIA/gpu-operator", 564),
+        unless=("warning:", "note:"),
     ),
     KnownCause(
         "kernel_too_new",
@@ -256,14 +241,8 @@ ROWS = (
     ),
     KnownCause(
         "storage_module_refused",
-        Where.DRIVER | Where.VALIDATOR,
-        (
-            "could not insert 'nvidia_fs'",
-            "nvidia-fs.ko: Unknown symbol",
-            "could not insert 'gdrdrv'",
-            "GDS driver is not ready",
-            "gdrcopy driver is not ready",
-        ),
+        Where.DRIVER,
+        ("could not insert 'nvidia_fs'", "could not insert 'gdrdrv'"),
         "The module of GPUDirect Storage or GDRCopy does not load. Storage needs the open kernel modules, and "
         "neither loads under Secure Boot.",
         driver_setting(
@@ -289,13 +268,25 @@ ROWS = (
         code=Code.KERNEL_MODULE_REFUSED,
     ),
     KnownCause(
+        "driver_image_for_other_system",
+        Where.DRIVER,
+        ("GLIBC_ ... not found (required by ... scripts/", "GLIBC_ ... not found (required by ... objtool"),
+        "The kernel's build tools need a newer C library than the driver's image has, so that image is for "
+        "another release than the node or its kernel.",
+        driver_setting(
+            "use the driver's image for the node's release, or driver.usePrecompiled=true; or boot the "
+            "distribution's own kernel"
+        ),
+        DRIVER_SCRIPT,
+    ),
+    KnownCause(
         "module_lacks_symbols",
         Where.DRIVER,
         (
             "could not insert 'nvidia ... Unknown symbol",
-            "load error: Unknown symbol",
             "modprobe: FATAL: Module ipmi_msghandler not found",
             "modprobe: FATAL: Module i2c_core not found",
+            "load error: ... Unknown symbol",
         ),
         "The driver needs kernel modules that the node has not loaded, such as i2c_core, ipmi_msghandler, drm or "
         "video.",
@@ -314,6 +305,7 @@ ROWS = (
             "Module nvidia is in use",
             "Module nvidia_uvm is in use",
             "Failed to unload kernel module nvidia",
+            "Could not stop NVIDIA ... daemon",
         ),
         "The loaded driver cannot be replaced while GPU pods or programs of the host, such as a display manager "
         "or DCGM, use it.",
@@ -368,9 +360,25 @@ ROWS = (
         DRIVER_SCRIPT,
     ),
     KnownCause(
+        "no_gpu_for_driver",
+        Where.DRIVER | Where.HOST,
+        (
+            "NVRM: No NVIDIA GPU found",
+            "NVRM: No NVIDIA graphics adapter found",
+            "You do not appear to have an NVIDIA GPU supported",
+        ),
+        "The driver finds no GPU that it supports on the node's PCI bus.",
+        on_node(
+            "lspci -nn -d 10de:",
+            "with no GPU listed, check the passthrough or remove the node's GPU labels; with one, choose a "
+            "driver.version that supports it",
+        ),
+        source_file("NVIDIA/open-gpu-kernel-modules", "kernel-open/nvidia/nv.c"),
+    ),
+    KnownCause(
         "module_finds_no_device",
         Where.DRIVER,
-        ("could not insert 'nvidia': No such device", "Kernel module load error: No such device"),
+        ("could not insert 'nvidia': No such device", "load error: ... No such device"),
         "The module was built and takes no GPU: nouveau or vfio-pci holds it, or this driver does not support it, "
         "as with a vGPU or with open modules before Turing.",
         on_node(
@@ -384,7 +392,7 @@ ROWS = (
     KnownCause(
         "module_refused",
         Where.DRIVER | Where.HOST,
-        ("unable to load the kernel module",),
+        ("unable to load the kernel module", "could not insert 'nvidia"),
         "The module was built, and the kernel refuses it. Check Secure Boot first, then a loaded nouveau.",
         on_node(
             "sh -c 'mokutil --sb-state; lsmod | grep nouveau; sudo dmesg | tail'",
@@ -416,7 +424,7 @@ ROWS = (
     KnownCause(
         "driver_is_the_hosts",
         Where.DRIVER,
-        ("driver is already pre-installed on the node, will not proceed",),
+        ("driver is already pre-installed on the node",),
         "The host has a driver of its own, so the driver's pod waits for ever.",
         kubectl_fix(
             "label node NODE nvidia.com/gpu.deploy.driver=pre-installed --overwrite",
@@ -440,6 +448,7 @@ ROWS = (
             "/lib/firmware ... no such file or directory: unknown",
             "mkdir ... /lib/firmware/nvidia ... No such file",
             "cannot create directory ... /lib/firmware/nvidia",
+            "failed to unmount stale",
         ),
         "An earlier driver pod has left /run/nvidia/driver mounted, so the new one cannot write its firmware.",
         once_idle(
@@ -447,5 +456,55 @@ ROWS = (
             "clears it itself"
         ),
         thread("NVIDIA/gpu-operator", 2559),
+    ),
+    KnownCause(
+        "operands_do_not_stop",
+        Where.DRIVER | Where.MIG,
+        ("Failed to wait for ... to shutdown", "timed out waiting for the condition on pods/"),
+        "It waits for another pod of the stack to leave the node, and that pod does not end.",
+        kubectl_fix(
+            "get pods --all-namespaces --field-selector spec.nodeName=NODE",
+            "for one that stays Terminating, mend the container runtime or reboot the node once it is idle; a "
+            "plugin or exporter of your own must select the operator's nvidia.com/gpu.deploy labels",
+        ),
+        DRIVER_MANAGER,
+        rank=Rank.GENERAL,
+    ),
+    KnownCause(
+        "module_not_installed",
+        Where.DRIVER | Where.VALIDATOR,
+        ("FATAL: Module nvidia ... not found in directory",),
+        "There is no module of the driver for the running kernel: the kernel was upgraded, or a precompiled "
+        "image is for another one.",
+        on_node(
+            "uname -r",
+            "for a host's driver, install this kernel's headers and build the driver again; for the GPU "
+            "Operator's, use the image for this kernel or driver.usePrecompiled=false",
+        ),
+        DRIVER_SCRIPT,
+        rank=Rank.GENERAL,
+    ),
+    KnownCause(
+        "persistence_daemon_fails",
+        Where.DRIVER,
+        ("nvidia-persistenced failed to initialize",),
+        "The modules are loaded and the driver cannot open a GPU, mostly as they are the wrong kind for it or"
+        " a VM passes it through badly.",
+        on_node(
+            "sudo journalctl --dmesg --grep=NVRM",
+            "Blackwell needs driver.kernelModuleType=open and GPUs before Turing proprietary; give a VM UEFI and "
+            "a larger 64-bit MMIO window",
+        ),
+        DRIVER_SCRIPT,
+        rank=Rank.GENERAL,
+    ),
+    KnownCause(
+        "vgpu_driver_without_vgpu",
+        Where.DRIVER,
+        ("cannot find vgpu devices on host",),
+        "The driver's image is a guest driver for vGPUs, and the node has none.",
+        driver_setting("use the data centre driver's image for a whole GPU"),
+        DRIVER_SCRIPT,
+        rank=Rank.GENERAL,
     ),
 )

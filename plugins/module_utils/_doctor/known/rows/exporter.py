@@ -49,8 +49,8 @@ ROWS = (
     KnownCause(
         "exporter_needs_capability",
         Where.EXPORTER,
-        ("Host engine is running as non-root",),
-        "Profiling metrics need root and the capability SYS_ADMIN.",
+        ("Host engine is running as non-root", "CacheManager Init Failed. Error: -17"),
+        "Profiling metrics and MIG need root and the capability SYS_ADMIN.",
         describe_pod("add SYS_ADMIN and runAsUser: 0 to its securityContext, or drop the counters DCGM_FI_PROF_*"),
         thread("NVIDIA/dcgm-exporter", 407),
     ),
@@ -77,6 +77,7 @@ ROWS = (
             "Failed to connect to remote hostengine",
             "Host engine connection invalid",
             "error connecting to nv-hostengine",
+            "Unable to establish a connection to the specified host",
         ),
         "The exporter cannot reach the separate DCGM host engine.",
         operator_setting(

@@ -7,7 +7,10 @@ from ..fixes import (
     in_pod,
 )
 from ..model import Fault, KnownCause, Rank, Where
-from ..sources import VLLM_GUIDE, thread
+from ..sources import (
+    VLLM_GUIDE,
+    thread,
+)
 
 ROWS = (
     KnownCause(
@@ -132,6 +135,17 @@ ROWS = (
         while_running=True,
     ),
     KnownCause(
+        "no_encoder_session",
+        Where.WORKLOAD,
+        ("OpenEncodeSessionEx failed", "No capable devices found"),
+        "The GPU gives the program no video encoder: it has none, as the A100 and H100, lacks this codec, or "
+        "has reached its limit of sessions.",
+        in_pod("select a GPU with NVENC for this codec, such as an L4, or run fewer streams"),
+        thread("jellyfin/jellyfin", 3087),
+        fault=Fault.POD,
+        while_running=True,
+    ),
+    KnownCause(
         "library_cannot_start",
         Where.WORKLOAD,
         (
@@ -153,13 +167,7 @@ ROWS = (
     KnownCause(
         "graphics_driver_missing",
         Where.WORKLOAD,
-        (
-            "ERROR_INCOMPATIBLE_DRIVER",
-            "vkCreateInstance failed",
-            "Vulkan: No drivers found",
-            "eglInitialize failed",
-            "EGL_NOT_INITIALIZED",
-        ),
+        ("ERROR_INCOMPATIBLE_DRIVER", "vkCreateInstance failed", "eglInitialize failed", "EGL_NOT_INITIALIZED"),
         "The container was not given the driver's Vulkan or EGL libraries.",
         in_pod(
             "set NVIDIA_DRIVER_CAPABILITIES=all, with libglvnd in the image; the node's driver must include its "
@@ -229,5 +237,31 @@ ROWS = (
         fault=Fault.POD,
         rank=Rank.GENERAL,
         while_running=True,
+    ),
+    KnownCause(
+        "weights_pass_through_memory",
+        Where.OUT_OF_MEMORY,
+        ("Loading ... checkpoint shards", "Starting to load model"),
+        "It is killed at its memory limit while it loads a model, whose weights pass through the node's "
+        "memory on their way to the GPU.",
+        in_pod("raise its memory limit, to the size of the weights if need be"),
+        VLLM_GUIDE,
+        fault=Fault.POD,
+        rank=Rank.GENERAL,
+        last_lines=20,
+        over_by=("Loading weights took", "Model loading took", "startup complete"),
+        unless=("100%",),
+    ),
+    KnownCause(
+        "pinned_memory_counts",
+        Where.OUT_OF_MEMORY,
+        ("Possibly too large swap space", "# CPU blocks: ", "cudaHostAlloc", "pin memory thread"),
+        "It is killed at its memory limit, which also counts the memory that it pins for the GPU.",
+        in_pod("raise its memory limit, or pin less, as with a smaller --swap-space or --cpu-offload-gb"),
+        VLLM_GUIDE,
+        fault=Fault.POD,
+        rank=Rank.GENERAL,
+        last_lines=20,
+        over_by=("startup complete",),
     ),
 )

@@ -134,7 +134,7 @@ ROWS = (
     KnownCause(
         "fabric_manager_mismatch",
         Where.ANYWHERE,
-        ("don't match with driver version", "doesn't match with driver version", "does not match with driver version"),
+        ("don't match with driver version", "doesn't match with driver version"),
         "The fabric manager runs only with a driver of exactly its own version.",
         on_node(
             "nv-fabricmanager --version",
@@ -231,6 +231,7 @@ ROWS = (
             "initialize NVML: ERROR_UNKNOWN",
             "nvml init failed: Unknown Error",
             "nvml init failed: ERROR_UNKNOWN",
+            "GPU access blocked by the operating system",
         ),
         "The container's cgroup denies it the GPUs. A reload of systemd takes them away where /dev/char has no links "
         "to them; with no-cgroups, or under crun 1.18 and later, a container can lack them from its start.",

@@ -29,6 +29,7 @@ ROWS = (
             "failed to extend /dev/shm/nccl",
             "Error while attaching to shared memory segment",
             "insufficient shared memory (shm)",
+            "is killed by signal: Bus error",
         ),
         "/dev/shm is too small.",
         in_pod("mount an emptyDir with medium: Memory at /dev/shm"),
@@ -90,6 +91,7 @@ ROWS = (
         ),
         NCCL_NETWORK_GUIDE,
         fault=Fault.POD,
+        unless=("retrying",),
     ),
     KnownCause(
         "rdma_transfer_fails",

@@ -7,6 +7,7 @@ from ..fixes import (
     BY_CONTAINERD_PATH,
     BY_DRIVER_ROOT,
     describe_pod,
+    driver_setting,
     kubectl_fix,
     on_node,
     operator_setting,
@@ -114,6 +115,8 @@ ROWS = (
             "error locating ... libnvidia-ml.so.1",
             "failed to locate driver libraries",
             "libcuda.so ... : not found",
+            "no NVIDIA device nodes found",
+            "failed to determine libcuda.so version",
         ),
         "The driver's libraries are not under the driver root that this component was given.",
         describe_pod(
@@ -121,7 +124,7 @@ ROWS = (
             "driver, /run/nvidia/driver for the operator's"
         ),
         nvidia_guide("gpu-operator/google-gke.rst"),
-        unless=("level=warn", "level=info", "skipping", "ignoring"),
+        unless=("level=warn", "level=info", "skipping", "ignoring", "using *.*"),
         on=BY_DRIVER_ROOT,
     ),
     KnownCause(
@@ -179,6 +182,26 @@ ROWS = (
         versions="GPU Operator 26.7 on Volta",
     ),
     KnownCause(
+        "validator_lacks_memory",
+        Where.VALIDATOR,
+        ("error code out of memory",),
+        "The validator's CUDA test gets no GPU memory, as running jobs hold all of it.",
+        operator_setting("wait for those jobs, or add WITH_WORKLOAD=false to validator.cuda.env"),
+        VALIDATOR_CODE,
+    ),
+    KnownCause(
+        "test_pod_refused",
+        Where.VALIDATOR,
+        ("failed to create ... validation pod",),
+        "The API server refuses the validator's test pod, as for Pod Security, a quota or a policy's webhook.",
+        operator_setting(
+            "exempt the namespace from what the evidence names, or add WITH_WORKLOAD=false to validator.cuda.env "
+            "and validator.plugin.env"
+        ),
+        VALIDATOR_CODE,
+        unless=("is forbidden: User", "dial tcp"),
+    ),
+    KnownCause(
         "validator_finds_no_device",
         Where.VALIDATOR,
         ("error code no CUDA-capable device is detected",),
@@ -229,14 +252,33 @@ ROWS = (
         nvidia_guide("gpu-operator/upgrade.rst"),
     ),
     KnownCause(
+        "no_vgpus",
+        Where.VALIDATOR,
+        ("no vGPU devices found", "vGPU Manager parent devices not ready"),
+        "The node is meant for vGPUs, and none was created.",
+        kubectl_fix(
+            "get node NODE --label-columns nvidia.com/vgpu.config,nvidia.com/vgpu.config.state",
+            "name a config whose vGPU type this GPU has, and turn on SR-IOV in the firmware",
+        ),
+        VALIDATOR_CODE,
+        rank=Rank.WAITING,
+    ),
+    KnownCause(
+        "validator_misses_module",
+        Where.VALIDATOR,
+        ("nvidia-fs driver is not ready", "gdrcopy driver is not ready", "nvidia-peermem driver is not ready"),
+        "The validator waits for the module of GPUDirect Storage, GDRCopy or RDMA, which is not loaded.",
+        driver_setting(
+            "turn off gds.enabled, gdrcopy.enabled or driver.rdma.enabled, or load the module; Storage needs the "
+            "open kernel modules, and RDMA needs OFED"
+        ),
+        VALIDATOR_CODE,
+        rank=Rank.WAITING,
+    ),
+    KnownCause(
         "validator_misses_driver",
         Where.VALIDATOR,
-        (
-            "failed to run command 'nvidia-smi'",
-            "waiting for nvidia drivers to be loaded",
-            "failed to validate the driver, retrying",
-            "driver is not ready",
-        ),
+        ("failed to run command 'nvidia-smi'", "failed to validate the driver, retrying", "driver is not ready"),
         "The validator finds no working driver, neither at /usr/bin/nvidia-smi on the host nor under "
         "hostPaths.driverInstallDir.",
         operator_setting(

@@ -64,6 +64,17 @@ ROWS = (
         thread("NVIDIA/mig-parted", 9),
     ),
     KnownCause(
+        "mig_cannot_stop_services",
+        Where.MIG,
+        ("Unable to shutdown GPU clients on host", "failed to shutdown host GPU clients"),
+        "The MIG manager cannot stop the host's GPU services through systemd.",
+        operator_setting(
+            "list only units that exist in the ConfigMap of migManager.gpuClientsConfig, or set "
+            "WITH_SHUTDOWN_HOST_GPU_CLIENTS=false in migManager.env"
+        ),
+        source_file("NVIDIA/mig-parted", "pkg/mig/reconfigure"),
+    ),
+    KnownCause(
         "mig_layout_unfit",
         Where.MIG,
         (
@@ -215,6 +226,61 @@ ROWS = (
         fault=Fault.POD,
     ),
     KnownCause(
+        "claim_needs_gate",
+        Where.START,
+        ("is selected as the GPU sharing strategy, but the", "unknown GPU sharing strategy"),
+        "The pod's claim shares its GPU in a way that the DRA driver has not turned on.",
+        describe_pod(
+            "set featureGates.TimeSlicingSettings=true or featureGates.MPSSupport=true in the DRA driver's chart,"
+            " or drop sharing from the claim"
+        ),
+        source_file("NVIDIA/k8s-dra-driver-gpu", "api/nvidia.com/resource/v1beta1"),
+        fault=Fault.POD,
+    ),
+    KnownCause(
+        "claim_mps_daemon_down",
+        Where.START,
+        ("MPS control daemon is not yet ready", "control daemon not yet ready"),
+        "The MPS control daemon that the DRA driver starts for the claim does not get ready.",
+        kubectl_fix(
+            "get pods --all-namespaces --field-selector spec.nodeName=NODE",
+            "its pod needs nvidia-cuda-mps-control and a shell under nvidiaDriverRoot; upgrade the DRA driver",
+        ),
+        DRA_CODE,
+        rank=Rank.GENERAL,
+    ),
+    KnownCause(
+        "claim_device_gone",
+        Where.START,
+        ("requested device is not allocatable", "allocatable not found for device"),
+        "The claim was given a device that the DRA driver no longer has, as after a change of the MIG layout.",
+        kubectl_fix(
+            "get resourceslices --field-selector spec.nodeName=NODE",
+            "restart the DRA driver's kubelet plugin there, then create the pod and its claim again",
+        ),
+        DRA_CODE,
+    ),
+    KnownCause(
+        "node_in_other_domain",
+        Where.START,
+        ("label already exists for a different ComputeDomain",),
+        "The node still belongs to another ComputeDomain.",
+        kubectl_fix(
+            "get node NODE --label-columns resource.nvidia.com/computeDomain",
+            "wait for that domain's job; if the domain is gone, remove the label",
+        ),
+        DRA_CODE,
+        fault=Fault.POD,
+    ),
+    KnownCause(
+        "iommu_off",
+        Where.START | Where.DRA,
+        ("IOMMU is not enabled in the kernel",),
+        "A GPU is to be passed through, and the node's IOMMU is off.",
+        once_idle("turn it on in the firmware, and boot with intel_iommu=on or amd_iommu=on"),
+        DRA_CODE,
+    ),
+    KnownCause(
         "claim_config_unfit",
         Where.START,
         (
@@ -242,7 +308,7 @@ ROWS = (
     KnownCause(
         "compute_domain_waits",
         Where.START,
-        ("error asserting ComputeDomain Ready",),
+        ("error asserting ComputeDomain Ready", "current node not ready in ComputeDomain"),
         "The pod waits for its ComputeDomain: the domain's daemon on this node is not ready, or fewer pods "
         "run than numNodes says.",
         kubectl_fix(

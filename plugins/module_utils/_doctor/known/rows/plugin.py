@@ -17,6 +17,7 @@ from ..fixes import (
 from ..model import Advice, Fault, KnownCause, Platform, Rank, Where
 from ..sources import (
     CONFIG_MANAGER,
+    HEALTH_CHECK,
     OPERATOR_NOTES,
     PLUGIN_GUIDE,
     PLUGIN_MAIN,
@@ -25,6 +26,8 @@ from ..sources import (
     source_file,
     thread,
 )
+
+_REGISTERED = ("Registered device plugin",)
 
 ROWS = (
     KnownCause(
@@ -45,7 +48,7 @@ ROWS = (
     KnownCause(
         "mig_without_instances",
         Where.PLUGIN,
-        ("has no MIG devices configured", "No MIG devices associated with"),
+        ("has no MIG devices configured", "No MIG devices associated with", "has an invalid MIG configuration"),
         "MIG is on for a GPU that has no instances, as after a reboot, which removes them.",
         on_node(
             "nvidia-smi -L",
@@ -64,6 +67,7 @@ ROWS = (
             "error getting MIG profile ... Insufficient Permissions",
             "memory info ... Insufficient Permissions",
             "device memory ... Insufficient Permissions",
+            "missing MIG GPU instance capability path",
         ),
         "The plugin may not read the GPUs that are in MIG mode.",
         plugin_setting(
@@ -74,7 +78,12 @@ ROWS = (
     KnownCause(
         "unified_memory",
         Where.PLUGIN | Where.DRA,
-        ("device memory: Not Supported", "memory info for device ... Not Supported", "get memory error ret=3"),
+        (
+            "device memory: Not Supported",
+            "memory info for device ... Not Supported",
+            "get memory error ret=3",
+            "get memory error ret=Not Supported",
+        ),
         "This release cannot handle a GPU without memory of its own, such as the GB10.",
         plugin_setting(
             "upgrade it: the device plugin to 0.17.4 or later (nvidia_gpu_stack_device_plugin_image), the DRA "
@@ -150,6 +159,7 @@ ROWS = (
         ),
         thread("NVIDIA/k8s-device-plugin", 762),
         rank=Rank.WAITING,
+        over_by=_REGISTERED,
     ),
     KnownCause(
         "config_name_unknown",
@@ -185,7 +195,13 @@ ROWS = (
     KnownCause(
         "config_invalid",
         Where.PLUGIN,
-        ("unable to parse config file", "error parsing config file", "error opening config file"),
+        (
+            "unable to parse config file",
+            "error parsing config file",
+            "error opening config file",
+            "does not match any resource patterns",
+            "devices to be replicated, but only",
+        ),
         "The plugin's config file is missing or malformed.",
         plugin_setting(
             "mend its ConfigMap: it starts with version: v1, and sharing.timeSlicing.resources is a list of "
@@ -233,6 +249,7 @@ ROWS = (
         "The plugin speaks another version of the device plugin API than the kubelet.",
         plugin_setting("use a current release of it (nvidia_gpu_stack_device_plugin_image)"),
         thread("NVIDIA/k8s-device-plugin", 32),
+        over_by=_REGISTERED,
     ),
     KnownCause(
         "kubelet_socket_elsewhere",
@@ -249,6 +266,7 @@ ROWS = (
             "mount that folder, which the kubelet's root-dir does not move; under SELinux run the plugin privileged",
         ),
         thread("k3s-io/k3s", 2664),
+        over_by=_REGISTERED,
     ),
     KnownCause(
         "feature_file_forbidden",
@@ -320,6 +338,7 @@ ROWS = (
                 talos("list nvidia, nvidia_uvm, nvidia_drm and nvidia_modeset under machine.kernel.modules")
             ),
         },
+        over_by=_REGISTERED,
     ),
     KnownCause(
         "no_library",
@@ -335,6 +354,8 @@ ROWS = (
             "NVML Shared Library Not Found",
             "NVML doesn't exist on this system",
             "couldn't find libnvidia-ml.so",
+            "unsupported strategy auto",
+            "No valid resources detected",
         ),
         "Either the host has no driver, or the pod runs without NVIDIA's runtime: make that the default, or set "
         "runtimeClassName.",
@@ -346,6 +367,7 @@ ROWS = (
         PLUGIN_GUIDE,
         rank=Rank.GENERAL,
         on=IMAGE_WITHOUT_DRIVER,
+        over_by=_REGISTERED,
     ),
     KnownCause(
         "driver_sees_no_gpu",
@@ -415,6 +437,36 @@ ROWS = (
         fault=Fault.POD,
     ),
     KnownCause(
+        "gpus_all_taken",
+        Where.START,
+        ("didn't have enough resource: nvidia.com/",),
+        "The pod was bound to a node whose GPUs were all taken: it has a nodeName, or a second scheduler placed it.",
+        in_pod("use a nodeSelector instead of nodeName, and one scheduler for all GPU pods; then create it again"),
+        thread("aws/karpenter-provider-aws", 1459),
+        fault=Fault.POD,
+    ),
+    KnownCause(
+        "gpus_span_numa_nodes",
+        Where.START,
+        ("cannot be allocated with Topology locality",),
+        "The kubelet's topology policy wants the pod's GPUs, CPUs and memory on one NUMA node, and none has "
+        "them all free.",
+        in_pod("ask for no more than one NUMA node has, or give the kubelet topologyManagerPolicy: best-effort"),
+        source_file("kubernetes/kubernetes", "pkg/kubelet/cm/topologymanager/topology_manager.go"),
+        fault=Fault.POD,
+    ),
+    KnownCause(
+        "kubelet_remembers_old_gpus",
+        Where.START,
+        ("invalid allocation request ... unknown device", "invalid request: unknown device"),
+        "The kubelet hands out a device that the plugin does not have: the GPUs, their MIG layout or their "
+        "sharing changed, or two plugins serve the node.",
+        on_node(
+            "sudo systemctl restart kubelet", "running pods stay; keep one plugin on the node, and restart its pod"
+        ),
+        source_file("NVIDIA/k8s-device-plugin", "internal/rm/rm.go"),
+    ),
+    KnownCause(
         "gpus_counted_twice",
         Where.START,
         ("requested number of devices unavailable for nvidia.com/",),
@@ -426,7 +478,7 @@ ROWS = (
     KnownCause(
         "sharing_scheduler_bypassed",
         Where.START,
-        ("no binding pod found on node", "can't find candidate pod"),
+        ("no binding pod found on node",),
         "HAMi's plugin serves only pods that its scheduler placed, and this one went past it: it has a "
         "nodeName or is privileged, or the webhook is not reached.",
         in_pod(
@@ -469,5 +521,40 @@ ROWS = (
             "release does both"
         ),
         thread("NVIDIA/gpu-feature-discovery", 47),
+    ),
+    KnownCause(
+        "health_check_unsupported",
+        Where.PLUGIN,
+        (
+            "too old to support healthchecking",
+            "Could not determine device placement",
+            "Marking device ... as unhealthy: ",
+        ),
+        "The plugin cannot watch this GPU for errors, and so marks it as unhealthy.",
+        plugin_setting("if nvidia-smi works on the node, upgrade the plugin, or set DP_DISABLE_HEALTHCHECKS=all"),
+        HEALTH_CHECK,
+        rank=Rank.GENERAL,
+        unless=("Xid",),
+    ),
+    KnownCause(
+        "config_manager_alone",
+        Where.PLUGIN,
+        ("no process found",),
+        "The plugin's sidecar does not find the plugin's process, to tell it of a new config.",
+        plugin_setting("set shareProcessNamespace: true; if it is set, the plugin's own container has failed"),
+        CONFIG_MANAGER,
+        rank=Rank.GENERAL,
+    ),
+    KnownCause(
+        "gke_partitions_missing",
+        Where.PLUGIN,
+        ("does not match expected partition count",),
+        "The GPU does not have the MIG partitions that its pool names, as their installer has not run or its "
+        "reboot is due.",
+        pool_setting(
+            "see that gpu-partition-size fits the GPU, and that the driver's installer runs the container "
+            "partition-gpus"
+        ),
+        source_file("GoogleCloudPlatform/container-engine-accelerators", "pkg/gpu/nvidia/mig/mig.go"),
     ),
 )

@@ -21,6 +21,7 @@ from ..sources import (
     HOOK,
     OPERATOR_GUIDE,
     OPERATOR_NOTES,
+    PLUGIN_GUIDE,
     TALOS_GUIDE,
     nvidia_guide,
     source_file,
@@ -188,7 +189,12 @@ ROWS = (
     KnownCause(
         "image_requires_newer_driver",
         Where.START,
-        ("unsatisfied condition: cuda>=", "unsatisfied condition: driver", "unsatisfied condition: brand"),
+        (
+            "unsatisfied condition: cuda>=",
+            "unsatisfied condition: driver",
+            "unsatisfied condition: brand",
+            "requirements not met: ... cuda>=",
+        ),
         "The image's CUDA needs a newer driver than the node has.",
         in_pod("use an older image, built for the CUDA that nvidia-smi shows on the node; or upgrade the driver"),
         HOOK,
@@ -237,6 +243,18 @@ ROWS = (
         nvidia_guide("container-toolkit/cdi-support.md"),
     ),
     KnownCause(
+        "device_root_wrong",
+        Where.START,
+        ("stat /run/nvidia/driver/dev/ ... no such file",),
+        "The plugin hands out device files under /run/nvidia/driver, where there are none: the driver is the "
+        "host's, or its pod has restarted.",
+        describe_pod(
+            "with a host's driver, set nvidiaDriverRoot to /; otherwise restart the plugin's pod once the "
+            "driver's is ready"
+        ),
+        PLUGIN_GUIDE,
+    ),
+    KnownCause(
         "device_nodes_missing",
         Where.START | Where.PLUGIN | Where.TOOLKIT,
         (
@@ -245,6 +263,7 @@ ROWS = (
             "stat failed: /dev/nvidia",
             "stat /dev/nvidia ... no such file",
             "failed to create control device nodes",
+            "adding custom device ... /dev/nvidia",
         ),
         "A device file of the driver is missing on the node, as before the first use of nvidia-uvm or "
         "nvidia-modeset after a boot.",
@@ -254,6 +273,7 @@ ROWS = (
             "the plugin's pod",
         ),
         thread("NVIDIA/k8s-device-plugin", 222),
+        on={Platform.GKE: IMAGE_WITHOUT_DRIVER[Platform.GKE]},
     ),
     KnownCause(
         "cdi_spec_outdated",
@@ -526,7 +546,7 @@ ROWS = (
     KnownCause(
         "mig_needs_privilege",
         Where.START,
-        ("cannot set NVIDIA_MIG_ ... in non privileged container", "insufficient privileges to read device list"),
+        ("insufficient privileges to read device list", "cannot set MIG_ ... in non privileged container"),
         "The container sets a variable of NVIDIA's that only a privileged container may use.",
         in_pod(
             "drop NVIDIA_MIG_CONFIG_DEVICES, NVIDIA_MIG_MONITOR_DEVICES and NVIDIA_VISIBLE_DEVICES, or make a "

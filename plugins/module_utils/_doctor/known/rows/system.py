@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...findings import once_idle
 from ..fixes import (
     describe_pod,
+    kubectl_fix,
     on_node,
     operator_setting,
 )
@@ -117,6 +118,7 @@ ROWS = (
         ),
         nvidia_guide("gpu-operator/install-gpu-operator-service-mesh.rst"),
         rank=Rank.GENERAL,
+        over_by=("successfully acquired lease", "feature discovery completed"),
     ),
     KnownCause(
         "host_path_missing",
@@ -163,6 +165,7 @@ ROWS = (
         ),
         thread("siderolabs/extensions", 940),
         rank=Rank.GENERAL,
+        last_lines=3,
     ),
     KnownCause(
         "started_before_driver",
@@ -171,6 +174,7 @@ ROWS = (
         "The container was started while the driver was not loaded, so it got no GPU and never will.",
         describe_pod("once the driver is loaded, delete this pod"),
         thread("NVIDIA/gpu-operator", 2854),
+        over_by=("Attempting to validate", "running command chroot", "waiting for nvidia container stack"),
     ),
     KnownCause(
         "image_has_no_shell",
@@ -184,5 +188,26 @@ ROWS = (
         "The pod starts a shell, and its image is a distroless one that has none.",
         describe_pod("use the chart of the image's own release, or call the program without a shell"),
         thread("aws/eks-node-monitoring-agent", 82),
+    ),
+    KnownCause(
+        "fips_self_test",
+        Where.STACK,
+        ("FATAL FIPS SELFTEST FAILURE",),
+        "The node runs in FIPS mode, which the OpenSSL in this image does not support.",
+        describe_pod("use an image that is made for FIPS, or turn that mode off on the node"),
+        nvidia_guide("gpu-operator/install-gpu-operator-gov-ready.rst"),
+    ),
+    KnownCause(
+        "pod_network_fails",
+        Where.STACK,
+        ("failed to setup network for sandbox", "failed to create pod network sandbox"),
+        "The node's CNI gives the pod no network: its own pod fails there, or it has run out of addresses.",
+        kubectl_fix(
+            "get pods --all-namespaces --field-selector spec.nodeName=NODE",
+            "mend the CNI's pod; if that broke when the toolkit rewrote containerd's config, set "
+            "RUNTIME_CONFIG_SOURCE=file in toolkit.env",
+        ),
+        thread("NVIDIA/nvidia-container-toolkit", 1222),
+        rank=Rank.GENERAL,
     ),
 )
