@@ -233,6 +233,7 @@ class Code(Enum):
         _CLUSTER,
         _ERROR,
         "The pod of a component other than the driver, the toolkit or the plugin crashes.",
+        other_severity="It is a warning for any pod of the stack that is ready between its crashes.",
         grace_seconds=MAY_RECOVER,
         other_grace={WHILE_A_DRIVER_BUILDS: "for a pod of the GPU Operator", None: "for a controller's pod"},
     )
@@ -316,6 +317,7 @@ class Code(Enum):
         _CLUSTER,
         _ERROR,
         "The number of allocatable GPUs does not fit the pool's sharing.",
+        other_severity="It is a warning if only a label names a config that the plugin does not read.",
         grace_seconds=MAY_RECOVER,
         traits=Trait.GPUS_USABLE,
     )

@@ -58,6 +58,7 @@ _GPU_CHAIN: Sequence[Link] = (
     counts.unhealthy,
     counts.wrong_count,
     counts.too_many,
+    counts.unread_config_label,
     stack.validator,
     jobs.node_at_fault,
     operator.upgrading_driver,

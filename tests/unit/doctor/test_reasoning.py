@@ -229,3 +229,25 @@ def test_a_pending_pod_beside_free_gpus(held, scheduler, says):
 def test_a_pending_pods_fix_does_not_depend_on_its_names():
     (found,) = said(*WORKING, job_pod(nodeSelector={"toleration": "none"}))
     assert ("lacks toleration" in found, "correct that" in found) == (True, True)
+
+
+@pytest.mark.parametrize(("containers", "found"), [(["main"], 1), (["main", "config-manager"], 0)])
+def test_a_config_label_that_no_sidecar_reads(containers, found):
+    subject = node(gpus=1, labels={"nvidia.com/device-plugin.config": "shared"})
+    findings = said(subject, daemonset(containers=[{"name": each} for each in containers]), pod())
+    assert [each.startswith("warning") and "no effect" in each for each in findings] == [True] * found
+
+
+def test_a_mig_label_that_no_manager_reads():
+    labels = {"nvidia.com/mig.config": "all-1g.10gb", "nvidia.com/gpu.product": "NVIDIA-A100-SXM4-80GB"}
+    assert "no MIG manager" in said(node(gpus=1, labels=labels), daemonset(), pod())[0]
+
+
+def test_the_mig_managers_earlier_try_is_past():
+    name, labels = (
+        "nvidia-mig-manager",
+        {"nvidia.com/mig.config": "all-1g.10gb", "nvidia.com/mig.config.state": "failed"},
+    )
+    log = f"selected mig-config not present: x\nUpdating to MIG config: y\n{HEALTHY['mig']}In use by another client"
+    objects = [node(labels=labels), daemonset(), pod(), daemonset(name), pod(of=name)]
+    assert "uses the GPU" in said(*objects, manager=log)[0]

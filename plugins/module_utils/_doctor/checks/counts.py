@@ -6,7 +6,7 @@ from ..._core.gpu_models import are_different_models, model_name
 from ..._core.mig import mig_profiles
 from ..._kube.components import Component
 from ..._model.counts import MIG_SLICE, SHARE
-from ..._model.node_labels import MIG_CONFIG_LABEL, MIG_OFF, MIG_STATE_LABEL, sharing_of, shows_mig
+from ..._model.node_labels import MIG_CONFIG_LABEL, MIG_OFF, MIG_STATE_LABEL, PLUGIN_CONFIG_LABEL, sharing_of, shows_mig
 from ..._model.platforms import (
     GPU_COUNT_LABEL,
     GPU_PRODUCT_LABEL,
@@ -26,6 +26,7 @@ from .pods import lacks_runtime_class
 from .stack import fault_of
 
 _CLOUDS_COUNT_LABELS = tuple(each.count_label for each in PLATFORMS if each.count_label and each is not NVIDIA)
+_MOST_GPUS = 8  # of a usual machine
 _SHOW_MIG = kubectl(
     "get", "nodes", "-L", f"{MIG_CONFIG_LABEL},{MIG_STATE_LABEL}", note="the MIG manager's log has the reason"
 )
@@ -102,7 +103,7 @@ def wrong_count(context: NodeContext) -> Cause | None:
         return None
     if offered < expected and offered % each == 0 and offered != physical:
         return _too_few(offered, expected, MIG_SLICE if sharing.method == "mig" else SHARE)
-    if sharing.method == "mig" and (cause := fault_of(context, Component.MIG_MANAGER)):
+    if sharing.method == "mig" and (cause := fault_of(context, Component.MIG_MANAGER) or _no_mig_manager(context)):
         return cause
     fix = kubectl("describe", "node", A_NODE, note="check the sharing settings of its device plugin")
     if placed := context.pods(Component.DEVICE_PLUGIN):
@@ -110,6 +111,31 @@ def wrong_count(context: NodeContext) -> Cause | None:
     wanted = expected if physical else f"a multiple of {each}"
     text = f"With {sharing.method} {sharing.value}, allocatable GPUs should be {wanted}, but are {offered}."
     return Cause.of(Code.SHARING_NOT_APPLIED, text, fix)
+
+
+def _no_mig_manager(context: NodeContext) -> Cause | None:
+    labels = context.node.labels
+    if MIG_CONFIG_LABEL not in labels or MIG_STATE_LABEL in labels or context.selecting(Component.MIG_MANAGER):
+        return None
+    note = "it needs the GPU Operator with migManager.enabled, a mig.strategy other than none, and a GPU that has MIG"
+    fix = kubectl("get", "node", ALL_NODES, "-L", "nvidia.com/mig.capable,nvidia.com/mig.strategy", note=note)
+    text = f"The label {MIG_CONFIG_LABEL} asks for a layout, and no MIG manager runs here to apply it."
+    return Cause.of(Code.SHARING_NOT_APPLIED, text, fix)
+
+
+def unread_config_label(context: NodeContext) -> Cause | None:
+    """A warning for a node that names a config of the plugin, whose sidecar alone reads that label."""
+    labels, placed = context.node.labels, context.pods(Component.DEVICE_PLUGIN)
+    if PLUGIN_CONFIG_LABEL not in labels or not placed:
+        return None
+    if stated_sharing(context) or devices_per_gpu(None, context) > 1 or has_mig(context):
+        return None
+    daemonset, physical = placed[0][0], physical_gpus(context)
+    if daemonset.is_ours or len(daemonset.containers) > 1 or context.node.gpus > (physical or _MOST_GPUS):
+        return None
+    note = "name the ConfigMap in config.name of the plugin's chart, or in the GPU Operator's devicePlugin.config.name"
+    text = f"The label {PLUGIN_CONFIG_LABEL} has no effect, as DaemonSet {daemonset} has no configs to choose from."
+    return Cause.of(Code.SHARING_NOT_APPLIED, text, on_daemonset("describe", daemonset, note=note), is_error=False)
 
 
 def too_many(context: NodeContext) -> Cause | None:

@@ -17,9 +17,13 @@ _SAYS_NOTHING = re.compile(
     r"|retrying after|module verification failed|unable to determine the (path|default x)|failed to get d-bus"
     r"|detected non-tegra|ignoring error|error: init \d+ result="
     r"|states not ready: |the object has been modified|read net iface attribute"
-    r"|not collecting \w+ metrics|^make: .*leaving directory"
+    r"|selected configuration not currently applied|not collecting \w+ metrics|^make: .*leaving directory"
     r"|could not locate|error 0\b|errors?[=:] ?(0|null|nil|<nil>|none|\"\")(\W|$)|fail_?on_?init_?error|-werror"
     r"|^\++ |^goroutine \d|^\s+(at |file \"|raise |/\S+\.go:\d)|^exit status \d+$|^command terminated with"
+)
+_TROUBLE = (
+    r"(?i:\b(error|fail(ed|ure|s)?|unable to|cannot|could not|couldn't|no such|denied|timed out"
+    r"|not (found|defined|supported|permitted))\b)"
 )
 # The gravest first. A crash outranks an error, since programs log errors that they survive.
 _COMPLAINTS = tuple(
@@ -31,7 +35,8 @@ _COMPLAINTS = tuple(
             r"^panic: |^fatal error: |level=(fatal|panic)|\"level\":\"(fatal|panic)\"|^F\d{4} |\bFATAL\b",
             r"(^|[\])] +)(\w+\.)*\w+(Error|Exception): \S",
             r"\bERROR\b|\b[Ee]rror: |level=error|\"level\":\"error\"|^E\d{4} |^E: ",
-            r"(?i)\b(error|fail(ed|ure|s)?|unable to|cannot|could not|couldn't|not found|no such|denied|timed out)\b",
+            rf"^(?![IW]\d{{4}} |.*(?i:level=(warn|info|debug)|warning:)).*{_TROUBLE}",
+            _TROUBLE,
         ),
     )
 )
@@ -46,7 +51,7 @@ def first_complaint(log: str) -> str:
     lines = [line for line in lines if line]
     telling = [line for line in lines if not _SAYS_NOTHING.search(line[:_LONGEST].lower())]
     for complaint in _COMPLAINTS:
-        for part in (telling[-_NEAR_THE_END:], telling) if complaint in _COMPLAINTS[-2:] else (telling,):
+        for part in (telling[-_NEAR_THE_END:], telling) if complaint in _COMPLAINTS[-3:] else (telling,):
             for line in part:
                 if found := complaint.search(line, 0, 4 * _LONGEST):
                     return excerpt(line, *found.span())

@@ -21,6 +21,8 @@ from ..sources import (
     thread,
 )
 
+_NEXT_TRY = ("Updating to MIG config",)
+
 ROWS = (
     KnownCause(
         "mig_config_unknown",
@@ -32,6 +34,7 @@ ROWS = (
             "correct the label, or add the layout to the ConfigMap in migManager.config.name",
         ),
         MIG_PARTED,
+        over_by=_NEXT_TRY,
     ),
     KnownCause(
         "gpu_without_mig",
@@ -43,6 +46,7 @@ ROWS = (
             "set all-disabled, or a layout whose devices list only GPUs with MIG",
         ),
         MIG_PARTED,
+        over_by=_NEXT_TRY,
     ),
     KnownCause(
         "mig_gpu_in_use",
@@ -54,6 +58,7 @@ ROWS = (
             "nvidia.com/mig.config again"
         ),
         thread("NVIDIA/mig-parted", 181),
+        over_by=_NEXT_TRY,
     ),
     KnownCause(
         "mig_needs_reboot",
@@ -62,6 +67,7 @@ ROWS = (
         "The change of MIG mode needs a reset of the GPU, which a virtual machine may not do.",
         once_idle("reboot it; WITH_REBOOT=true in migManager.env lets the MIG manager do so itself"),
         thread("NVIDIA/mig-parted", 9),
+        over_by=_NEXT_TRY,
     ),
     KnownCause(
         "mig_cannot_stop_services",
@@ -73,6 +79,7 @@ ROWS = (
             "WITH_SHUTDOWN_HOST_GPU_CLIENTS=false in migManager.env"
         ),
         source_file("NVIDIA/mig-parted", "pkg/mig/reconfigure"),
+        over_by=_NEXT_TRY,
     ),
     KnownCause(
         "mig_layout_unfit",
@@ -88,6 +95,7 @@ ROWS = (
             "nvidia-smi mig -lgip", "choose a layout of these profiles, in nvidia.com/mig.config or the pool's sharing"
         ),
         MIG_PARTED,
+        over_by=_NEXT_TRY,
     ),
     KnownCause(
         "mig_manager_for_newer_system",
