@@ -1,4 +1,9 @@
 ---
+- name: Check Ansible, the inventory and the limit
+  ansible.builtin.import_playbook: _begin.yml
+  vars:
+    _gpuready_wishes: {works_on: [localhost]}
+
 - name: Set AWX up to run the collection's playbooks
   hosts: localhost
   gather_facts: false

@@ -1,6 +1,8 @@
 ---
-- name: Check the inventory
-  ansible.builtin.import_playbook: _require_hosts.yml
+- name: Check Ansible, the inventory and the limit
+  ansible.builtin.import_playbook: _begin.yml
+  vars:
+    _gpuready_wishes: {needs: [hosts], works_on: [hosts, existing], widens_to: [hosts]}
 
 - name: Check the clusters
   hosts: "{{ groups[gpu_clusters_group | default('gpu_clusters', true)] | default('!all', true) }}"
@@ -81,7 +83,7 @@
     _cluster: "{{ gpu_member_of | default('', true) | trim }}"
     _is_left_out: >-
       {{ ansible_limit is defined and _cluster != '' and nvidia_gpu_stack_host_needs != 'no_gpu'
-         and _cluster not in query('ansible.builtin.inventory_hostnames', ansible_limit) }}
+         and _cluster not in _gpuready_scope.in_run }}
   tasks:
     - name: Sort the hosts by cluster
       ansible.builtin.group_by:
@@ -129,6 +131,7 @@
 - name: Set up the clusters
   ansible.builtin.import_playbook: stack.yml
   vars:
+    _gpuready_wishes: {}  # a limit may name only hosts, and the inventory have no cluster
     _existing_expected: >-
       {{ inventory_hostname | gpuready.k8s._identity_seen(groups[gpu_hosts_group | default('gpu_hosts', true)], hostvars) }}
   when: groups[gpu_clusters_group | default('gpu_clusters', true)] | default([]) | length > 0

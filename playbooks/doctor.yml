@@ -1,18 +1,12 @@
 ---
-- name: Check the inventory
-  # Any host can report that there is nothing, and --limit may leave localhost out.
-  hosts: "{{ '!all' if _clusters or _hosts else 'localhost,all' }}"
-  gather_facts: false
-  vars_files: [vars/inspect.yml]
-  tasks:
-    # Ansible would skip a play that has no hosts, and report success.
-    - name: Require something to diagnose
-      gpuready.k8s.gpu_show:
-        error: >-
-          There is nothing to diagnose. Give an inventory with gpu_clusters or gpu_hosts,
-          or -e gpu_kubeconfig=PATH, or -e gpu_snapshot=PATH, with no --limit.
-      when: not (_clusters or _hosts or (_names_cluster and inventory_hostname == 'localhost'))
-      run_once: true  # noqa: run-once[task]
+- name: Check Ansible, the inventory and the limit
+  ansible.builtin.import_playbook: _begin.yml
+  vars:
+    _gpuready_wishes:
+      needs: "{{ [] if _names_cluster else ['clusters', 'hosts'] }}"
+      hint: There is nothing to diagnose. With no inventory, give -e gpu_kubeconfig=PATH or -e gpu_snapshot=PATH.
+      works_on: "{{ ['clusters', 'hosts'] if _clusters or _hosts else ['localhost'] }}"
+      widens_to: [clusters, hosts]
 
 - name: Examine the GPU hosts
   hosts: "{{ _hosts or '!all' }}"
@@ -33,8 +27,8 @@
 
     - name: Note what was read
       ansible.builtin.set_fact:
-        # A host whose cluster --limit leaves out is judged alone.
-        _doctor_cluster: "{{ _member_of if _member_of in _clusters and _member_of in _within_limit else '' }}"
+        # A host whose cluster --limit excludes is judged alone.
+        _doctor_cluster: "{{ _member_of if _member_of in _clusters and _member_of in _gpuready_scope.in_run else '' }}"
         _doctor_host:
           name: "{{ inventory_hostname }}"
           node: "{{ gpu_node_name | default('', true) | trim }}"
@@ -42,7 +36,6 @@
           error: "{{ _doctor_read.msg | default('') }}"
       vars:
         _member_of: "{{ gpu_member_of | default('', true) | trim }}"
-        _within_limit: "{{ query('ansible.builtin.inventory_hostnames', ansible_limit | default('all')) }}"
 
     - name: Report on the hosts that are in no cluster
       when: _alone | length > 0
@@ -95,6 +88,7 @@
         deep: "{{ gpu_doctor_deep | default(false, true) | bool }}"
         max_unready: "{{ gpu_max_unready | default('') }}"
         hosts: "{{ _hosts | gpuready.k8s._host_readings(inventory_hostname, hostvars) }}"
+        excuse_other_nodes: "{{ inventory_hostname in _gpuready_scope.nodes }}"
       module_defaults:
         gpuready.k8s.gpu_readiness_info: "{{ _cluster_options }}"
       register: _doctor
@@ -141,3 +135,6 @@
         _errors: >-
           {{ _doctor_hosts.findings | default([]) | selectattr('severity', 'eq', 'error')
              | selectattr('nodes', 'ansible.builtin.contains', inventory_hostname) }}
+
+- name: Restore the limit
+  ansible.builtin.import_playbook: _end.yml

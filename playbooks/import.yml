@@ -1,6 +1,8 @@
 ---
-- name: Check the inventory
-  ansible.builtin.import_playbook: _require_clusters.yml
+- name: Check Ansible, the inventory and the limit
+  ansible.builtin.import_playbook: _begin.yml
+  vars:
+    _gpuready_wishes: {needs: [clusters], works_on: [clusters]}
 
 - name: Write each cluster's live pools as an inventory
   hosts: "{{ gpu_clusters_group | default('gpu_clusters', true) }}"

@@ -1,32 +1,16 @@
 ---
-- name: Check the inventory
-  # Any host can report that there is nothing, and --limit may leave localhost out.
-  hosts: "{{ '!all' if _clusters or _hosts else 'localhost,all' }}"
-  gather_facts: false
-  vars: &shared
-    _clusters: >-
-      {{ query('ansible.builtin.inventory_hostnames', gpu_clusters_group) if gpu_clusters_group | default('')
-         else groups.gpu_clusters | default([]) }}
-    _hosts: "{{ groups[gpu_hosts_group | default('gpu_hosts', true)] | default([]) }}"
-    # The roles then stop after their plan, and leave its review to the last play.
-    _gpuready_review: plan
-  tasks:
-    # Ansible would skip a play that has no hosts, and report success.
-    - name: Refuse an inventory with nothing to plan
-      gpuready.k8s.gpu_show:
-        error: >-
-          The inventory has no host in the group {{ gpu_clusters_group | default('gpu_clusters', true) }}
-          or {{ gpu_hosts_group | default('gpu_hosts', true) }}.
-          Give an inventory with -i, or name your groups in gpu_clusters_group and gpu_hosts_group.
-      run_once: true  # noqa: run-once[task]
+- name: Check Ansible, the inventory and the limit
+  ansible.builtin.import_playbook: _begin.yml
+  vars:
+    _gpuready_wishes: {needs: [clusters, hosts], works_on: [clusters, hosts], widens_to: [clusters, hosts]}
 
 - name: Plan the clusters
   hosts: "{{ _clusters or '!all' }}"
   gather_facts: false
   become: false
   check_mode: true
+  vars_files: [vars/plan.yml]
   vars:
-    <<: *shared
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     ansible_become: false
@@ -47,7 +31,7 @@
   gather_facts: false
   become: true
   check_mode: true
-  vars: *shared
+  vars_files: [vars/plan.yml]
   tasks:
     - name: Check for misspelt variables
       gpuready.k8s.gpu_variables_info:
@@ -61,8 +45,8 @@
   hosts: "{{ _clusters + _hosts }}"
   gather_facts: false
   become: false
+  vars_files: [vars/plan.yml]
   vars:
-    <<: *shared
     ansible_connection: local
     ansible_become: false
   tasks:
@@ -74,3 +58,6 @@
         step: fail
         inputs: "{{ _gpuready_reviewed.refused[inventory_hostname] }}"
       when: inventory_hostname in _gpuready_reviewed.refused
+
+- name: Restore the limit
+  ansible.builtin.import_playbook: _end.yml

@@ -1,6 +1,8 @@
 ---
-- name: Check the inventory
-  ansible.builtin.import_playbook: _require_hosts.yml
+- name: Check Ansible, the inventory and the limit
+  ansible.builtin.import_playbook: _begin.yml
+  vars:
+    _gpuready_wishes: {needs: [hosts], works_on: [hosts], widens_to: [hosts]}
 
 - name: Check that every host can take the new driver
   hosts: "{{ gpu_hosts_group | default('gpu_hosts', true) }}"
@@ -44,3 +46,6 @@
       ansible.builtin.import_role:
         name: gpuready.k8s.nvidia_gpu_stack
         tasks_from: host_in_batch
+
+- name: Restore the limit
+  ansible.builtin.import_playbook: _end.yml

@@ -151,6 +151,13 @@ def host_readings(hosts: Iterable[str], cluster: str, hostvars: HostVariables) -
     return [variables["_doctor_host"] for variables in each_host if variables.get("_doctor_cluster") == cluster]
 
 
+def scope(wishes: Variables, clusters_group: str = "", hosts_group: str = "") -> str:
+    """For a play's `hosts` alone: apply --limit as playbooks/_begin.yml describes, and give who must refuse the run."""
+    from ..plugin_utils._scope import begin
+
+    return "localhost,all" if begin(wishes, {"clusters": clusters_group, "hosts": hosts_group}) else "!all"
+
+
 def survey(variables: Iterable[str], questions: Mapping[str, Variables]) -> dict[str, Any]:
     """An AWX survey that asks for these variables. No answer is required, as a blank one means "not stated"."""
     spec = [{"variable": name, **questions[name], "required": False} for name in variables]
@@ -177,6 +184,6 @@ class FilterModule:
     def filters(self) -> dict[str, Callable[..., object]]:
         every = (
             *(provider, names, user_path, survey, host_pools, pool_of_node, hosts_in_order, host_readings),
-            *(diagnosed_twins, left_out_twins, identity_seen, confirmations, user_environment),
+            *(diagnosed_twins, left_out_twins, identity_seen, confirmations, user_environment, scope),
         )
         return {f"_{function.__name__}": function for function in every}

@@ -119,6 +119,12 @@ options:
       error:
         description: Why there are no facts.
         type: str
+  excuse_other_nodes:
+    description:
+      - Judge only the nodes of O(hosts). The errors of other nodes become warnings, while those of a pool or of the
+        cluster stay errors.
+    type: bool
+    default: false
   hosts_only:
     description: Judge only O(hosts), and contact no cluster.
     type: bool

@@ -41,6 +41,7 @@ OPTIONS: Json = {
     "save_snapshot": {"type": "path"},
     "hosts": HOSTS_OPTION,
     "hosts_only": {"type": "bool", "default": False},
+    "excuse_other_nodes": {"type": "bool", "default": False},
     **REPORT_OPTIONS,
 }
 
@@ -84,6 +85,10 @@ def check_readiness(params: Json, run: Run) -> Json:
     else:
         terms = Terms(allowance=allowance, run_so_far=_run_so_far(params), drivers=drivers)
         diagnosis, about_cluster = _diagnose_live(params, pools, hosts, terms, run)
+    if params.get("excuse_other_nodes"):
+        if not hosts:
+            raise inputs.refuse("excuse_other_nodes", "is set, but there are no hosts", "Give their facts in hosts.")
+        diagnosis = diagnosis.excusing({each.node.name for each in diagnosis.survey.contexts if each.host is None})
     result = {
         **report(diagnosis, drivers),
         "msg": f"{'Ready' if diagnosis.ready else 'Not ready'}: {summary(diagnosis)}.",
