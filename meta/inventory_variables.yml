@@ -123,9 +123,16 @@ gpu_approved_plan:
   description:
     - A file that C(plan) wrote, or a folder with one for each cluster. A run then refuses, before its first write, if
       it would do more or stop more jobs than that plan. It may do less, so an interrupted run can be repeated.
+    - In a workflow of AWX, the word V(artifact) stands for the plans that an earlier job of C(plan) has passed on. A
+      cluster that has none is refused.
     - It gives no consent, and C(teardown) refuses to run with it.
-    - For C(upgrade_driver), make the plan with C(nvidia_gpu_stack_driver_upgrade=true).
   type: path
+gpu_plan_for:
+  description:
+    - For C(plan), the playbook whose run is planned. It is V(cloud), V(stack), V(bare_metal) or V(upgrade_driver).
+    - V(all) plans what the first three would do together.
+  type: str
+  default: all
 gpu_verify_checks:
   description:
     - For C(verify), the checks to run, of V(cuda), V(dcgm), V(nccl) and V(vllm). A list, or names with commas between

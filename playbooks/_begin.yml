@@ -4,12 +4,13 @@
 #   works_on   what a limit must leave, of those two, `existing` (a cluster that is no cloud's) and `localhost`
 #   widens_to  `hosts` lets a cluster in the limit stand for its hosts, and `clusters` a host for its cluster.
 #              Such a playbook ends with _end.yml.
+# The wishes may use the variables of the file in _gpuready_variables.
 - name: Check Ansible, the inventory and the limit
   # An old Ansible cannot load our plugins, and would render a plain variable even in the branch that it does not take.
   hosts: "{{ 'localhost,all' if _is_too_old else lookup('ansible.builtin.vars', '_refusing_host') }}"
   gather_facts: false
   become: false
-  vars_files: [vars/inspect.yml]
+  vars_files: "{{ _gpuready_variables | default('vars/inspect.yml') }}"
   vars:
     _is_too_old: "{{ [ansible_version.major, ansible_version.minor] < [2, 19] }}"
     _refusing_host: >-

@@ -2,7 +2,31 @@
 - name: Check Ansible, the inventory and the limit
   ansible.builtin.import_playbook: _begin.yml
   vars:
-    _gpuready_wishes: {needs: [clusters, hosts], works_on: [clusters, hosts], widens_to: [clusters, hosts]}
+    _gpuready_wishes: "{{ _plan_wishes }}"
+    _gpuready_variables: vars/plan.yml
+
+- name: Clear the way
+  hosts: "{{ _clusters + _hosts }}"
+  gather_facts: false
+  become: false
+  any_errors_fatal: true
+  vars_files: [vars/plan.yml]
+  vars:
+    ansible_connection: local
+    ansible_become: false
+  run_once: true  # noqa: run-once[play]
+  tasks:
+    - name: Require a playbook that can be planned
+      gpuready.k8s.gpu_show:
+        error: "gpu_plan_for is '{{ _plan_for }}'. Nothing was changed. Use one of: {{ _plannable | join(', ') }}."
+      when: _plan_for not in _plannable
+
+    - name: Remove the earlier plans, which would pass for those that now fail
+      gpuready.k8s.gpu_role_step:
+        step: forget_plans
+        inputs:
+          clusters: "{{ ansible_play_hosts_all | select('in', _clusters) }}"
+          hosts: "{{ ansible_play_hosts_all | select('in', _hosts) }}"
 
 - name: Plan the clusters
   hosts: "{{ _clusters or '!all' }}"
@@ -25,6 +49,7 @@
     - name: Plan the cluster, its pools and its GPU stack
       ansible.builtin.include_role:
         name: gpuready.k8s.{{ _provider.name }}
+      when: _provider.name == 'existing' or 'clusters' in _plan_wishes.works_on
 
 - name: Plan the GPU hosts
   hosts: "{{ _hosts or '!all' }}"
@@ -32,6 +57,10 @@
   become: true
   check_mode: true
   vars_files: [vars/plan.yml]
+  vars:
+    # What the planned playbook would set.
+    nvidia_gpu_stack_driver_upgrade: >-
+      {{ _plan_for == 'upgrade_driver' or hostvars[inventory_hostname].nvidia_gpu_stack_driver_upgrade | default(false) }}
   tasks:
     - name: Check for misspelt variables
       gpuready.k8s.gpu_variables_info:

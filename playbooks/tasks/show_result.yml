@@ -5,6 +5,7 @@
 
 - name: Publish the result as an artifact
   ansible.builtin.set_stats:
-    data: "{{ {_artifact: {_subject: _result | dict2items | selectattr('key', 'in', _published) | items2dict}} }}"
+    data: "{{ {_artifact: {_subject: _figures | combine({'files': _result.reports | gpuready.k8s._file_texts})}} }}"
   vars:
+    _figures: "{{ _result | dict2items | selectattr('key', 'in', _published) | items2dict }}"
     _published: [ready, gpus, schedulable_gpus, expected_gpus, pools, findings, passed, nodes, cordoned]

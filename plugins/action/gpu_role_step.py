@@ -19,7 +19,10 @@ from ..plugin_utils._steps.host import Host, ModuleFailedError
 from ..plugin_utils._steps.planning import Planning, existing_target
 from . import gpu_apply
 
-_STEPS = ("identify", "refuse_twins", "plan", "review", "review_with_hosts", "fail", "finish", "iam_role")
+_STEPS = (
+    *("identify", "refuse_twins", "forget_plans", "plan", "review", "review_with_hosts"),
+    *("fail", "finish", "iam_role"),
+)
 _REVIEWED_FOR = "_nvidia_gpu_stack_reviewed_for"
 _CLOUD_MODULES = ("gpu_cluster", "gpu_cluster_info", "gpu_node_pool", "gpu_node_pool_info")
 
@@ -62,6 +65,9 @@ class ActionModule(ModuleAction):
 
     def _refuse_twins(self, host: Host, inputs: Json) -> None:
         review.refuse_twins(host, inputs["clusters_under_limit"], self._task_vars["hostvars"])
+
+    def _forget_plans(self, host: Host, inputs: Json) -> None:
+        review.forget_plans(host, inputs["clusters"], inputs["hosts"], self._task_vars["hostvars"])
 
     def _plan(self, host: Host, inputs: Json) -> None:
         purpose, provider = stack.Purpose(inputs["purpose"]), inputs["provider"]

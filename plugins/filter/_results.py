@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 Result = Mapping[str, Any]
@@ -71,7 +72,12 @@ def result_lines(result: Result, subject: str) -> list[str]:
     return lines
 
 
+def file_texts(paths: Iterable[str]) -> dict[str, str]:
+    """Reports by their names, for an artifact: AWX throws a job's files away."""
+    return {path.name: path.read_text(encoding="utf-8") for path in map(Path, paths)}
+
+
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., object]]:
-        every = (cloud_teardown, existing_teardown, host_needs, command_failure, result_lines)
+        every = (cloud_teardown, existing_teardown, host_needs, command_failure, result_lines, file_texts)
         return {f"_{function.__name__}": function for function in every}

@@ -94,7 +94,7 @@ def test_every_playbook_begins_with_the_checks_and_restores_a_limit_that_it_wide
     for name in PLAYBOOKS:
         first, *_, last = yaml.safe_load((ROOT / f"playbooks/{name}.yml").read_text())
         assert first["ansible.builtin.import_playbook"] == "_begin.yml", name
-        if "widens_to" in first["vars"]["_gpuready_wishes"]:
+        if "widens_to" in first["vars"]["_gpuready_wishes"] or name == "plan":
             # The beginning of stack.yml restores it too.
             assert last["ansible.builtin.import_playbook"] in ("_end.yml", "stack.yml"), name
 

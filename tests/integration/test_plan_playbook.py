@@ -252,3 +252,18 @@ def test_the_way_to_the_operator_and_back_is_planned(aws, clusters, user):
         assert "! no allocatable GPUs on 2 nodes of a, b" in said(plan["summary"])
         assert user.apply("cloud", plan).rc == 0
         assert_cluster_got(cluster, plan)
+
+
+@pytest.mark.slow
+def test_a_cluster_whose_planning_fails_keeps_no_earlier_plan_unless_that_is_the_approved_one(user):
+    user.host = {"gpu_kubeconfig": "missing"}
+    user.file.write_text("of yesterday")
+    (other := user.folder / "other-plan.json").write_text("of another run")
+    assert (user.run("plan", gpu_approved_plan=user.folder).rc, user.file.exists()) == (2, True)
+    assert (user.run("plan").rc, user.file.exists(), other.exists()) == (2, False, True)
+
+
+@pytest.mark.slow
+def test_a_playbook_that_has_no_plan_is_refused(user):
+    run = user.run("plan", gpu_plan_for="teardown")
+    assert (run.rc, "gpu_plan_for is 'teardown'" in said(run.output)) == (2, True)

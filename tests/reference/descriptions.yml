@@ -42,8 +42,10 @@ facts:
 artifacts:
   gpuready_clusters: >-
     From `cloud`, `stack` and `bare_metal`. It has `ready`, `gpus`, `schedulable_gpus`, `expected_gpus`, `pools`, and the codes of the `findings`.
-  gpuready_plan: From `plan`. It has `has_changes`, the lines of the `summary`, `consent_needed` and the `plan_file`.
+  gpuready_plan: >-
+    From `plan`. It has `has_changes`, the lines of the `summary`, `consent_needed`, the `plan_file`, and its text in `files`.
   gpuready_import: From `import`. It is the text of the inventory.
   gpuready_doctor: >-
-    From `doctor`. It has `ready`, `gpus`, `schedulable_gpus`, `expected_gpus`, `pools` and `findings`. Hosts in no cluster are under `gpu_hosts`.
-  gpuready_verify: From `verify`. It has `passed`, `nodes`, `cordoned`, `ready`, `pools` and `findings`.
+    From `doctor`. It has `ready`, `gpus`, `schedulable_gpus`, `expected_gpus`, `pools`, `findings`, and
+    in `files` the text of each report by its name. Hosts in no cluster are under `gpu_hosts`.
+  gpuready_verify: From `verify`. It has `passed`, `nodes`, `cordoned`, `ready`, `pools`, `findings`, and the reports in `files`.

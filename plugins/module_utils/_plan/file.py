@@ -21,8 +21,8 @@ LARGEST_MIB = 32
 _AGAIN = "Give the file that the playbook gpuready.k8s.plan wrote, unchanged."
 
 
-def plan_path(folder: str, target: Target) -> Path:
-    return Path(folder, f"{file_stem(target.name, 'plan')}.json")
+def plan_path(folder: str, cluster: str) -> Path:
+    return Path(folder, f"{file_stem(cluster, 'plan')}.json")
 
 
 def plan_document(plan: Plan) -> Json:
@@ -44,7 +44,11 @@ def write_plan(plan: Plan, path: Path, run: Run) -> None:
 
 def load_plan(path: Path) -> Plan:
     """The plan in a file, in any encoding in which an editor or a shell saves JSON."""
-    document = _document(path)
+    return parse_plan(_content(path), str(path))
+
+
+def parse_plan(content: bytes | str, path: str) -> Plan:
+    document = _document(content, path)
     version = document.get("format")
     if document.get("report") != "plan" or type(version) is not int or version < 1:
         raise InputError(f"The approved plan {path} is JSON, but no plan of gpuready.k8s.", _AGAIN)
@@ -61,16 +65,19 @@ def load_plan(path: Path) -> Plan:
         raise InputError(f"The approved plan {path} is damaged: {cause}.", _AGAIN) from error
 
 
-def _document(path: Path) -> Json:
+def _content(path: Path) -> bytes:
     try:
         # A pipe would block the run, and a device would never end.
         if path.exists() and not path.is_file():
             raise InputError(f"The approved plan {path} is no plain file.", _AGAIN)
         if path.stat().st_size > LARGEST_MIB * 2**20:
             raise InputError(f"The approved plan {path} is larger than {LARGEST_MIB} MiB, which no plan is.", _AGAIN)
-        content = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the approved plan {path}: {error.strerror}.", _AGAIN) from error
+
+
+def _document(content: bytes | str, path: str) -> Json:
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from .._core.errors import DriftError, GpuReadyError, UnapprovedError, combined
 from .._core.inputs import Json
 from .._core.run import Run
 from .approval import excesses, other_target
-from .file import load_plan, plan_path, write_plan
+from .file import load_plan, parse_plan, plan_path, write_plan
 from .model import Plan, Refusal
 from .records import plan_json
 from .summary import summary, title
@@ -25,6 +25,7 @@ class Review:
 
     report_dir: str = ""  # where to write the plan's file
     approved_plan: str = ""  # a file, or a folder with one for each cluster
+    approved_files: Mapping[str, str] | None = None  # in its place, the texts of such a folder's files, by name
     fail_on_change: bool = False
 
     def conclude(self, plan: Plan, run: Run, show: Callable[[list[str]], None]) -> Json:
@@ -34,8 +35,7 @@ class Review:
         result = {"summary": lines, "has_changes": bool(plan.changes), "plan_file": None, **plan_json(plan)}
         try:
             result["plan_file"] = self._keep(plan, run)
-            if self.approved_plan:
-                require_approved(plan, self._approved_path(plan))
+            self._require_approved(plan)
             if plan.refusals and not run.plan_only:
                 raise _error(plan.refusals)
             if plan.changes and self.fail_on_change:
@@ -48,23 +48,45 @@ class Review:
             raise
         return result
 
-    def _approved_path(self, plan: Plan) -> Path:
+    def forget(self, cluster: str) -> None:
+        """Remove an earlier plan's file, which would pass for this run's if its planning fails."""
+        if path := self._own_path(cluster):
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:
+                problem = f"Cannot replace the plan {path}: {error.strerror}."
+                raise GpuReadyError(problem, "Name a place that you may write to in gpu_report_dir.") from error
+
+    def _require_approved(self, plan: Plan) -> None:
+        cluster = plan.target.name
+        if self.approved_files is not None:
+            if (name := plan_path("", cluster).name) not in self.approved_files:
+                raise UnapprovedError(
+                    f"gpu_approved_plan is 'artifact', and no earlier job has passed on a plan for {cluster}.",
+                    "Launch the whole workflow again, so that its job of the playbook plan covers this cluster.",
+                )
+            _require_covered(plan, parse_plan(self.approved_files[name], name), name)
+        elif self.approved_plan:
+            path = self._approved_path(cluster)
+            _require_covered(plan, load_plan(path), str(path))
+
+    def _approved_path(self, cluster: str) -> Path:
         path = Path(self.approved_plan)
-        return plan_path(self.approved_plan, plan.target) if path.is_dir() else path
+        return plan_path(self.approved_plan, cluster) if path.is_dir() else path
+
+    def _own_path(self, cluster: str) -> Path | None:
+        path = plan_path(self.report_dir, cluster)
+        # Written over the approved plan, it would approve itself.
+        is_approved = self.approved_plan and path.resolve() == self._approved_path(cluster).resolve()
+        return path if self.report_dir and not is_approved else None
 
     def _keep(self, plan: Plan, run: Run) -> str | None:
-        if not self.report_dir:
-            return None
-        path = plan_path(self.report_dir, plan.target)
-        # Written over the approved plan, it would approve itself.
-        if self.approved_plan and path.resolve() == self._approved_path(plan).resolve():
-            return None
-        write_plan(plan, path, run)
-        return str(path)
+        if path := self._own_path(plan.target.name):
+            write_plan(plan, path, run)
+        return str(path) if path else None
 
 
-def require_approved(plan: Plan, path: Path) -> None:
-    approved = load_plan(path)
+def _require_covered(plan: Plan, approved: Plan, path: str) -> None:
     if differences := other_target(plan.target, approved.target):
         raise UnapprovedError(
             f"The approved plan {path} is not for {title(plan.target)}: {differences}.",
