@@ -170,17 +170,26 @@ gpu_awx_credentials:
   description: For C(awx), the names of the credentials of every template. By default they are left as they are.
   type: list
 gpu_awx_execution_environment:
-  description: For C(awx), the name of the templates' execution environment. By default it is left as it is.
+  description:
+    - For C(awx), the name of the templates' execution environment. By default it is left as it is, and a new template
+      gets AWX's own, whose ansible-core may be too old.
   type: str
 gpu_awx_organization:
-  description: For C(awx), the organization of the templates and the workflow.
+  description: For C(awx), the organization of the templates and the workflows.
   type: str
   default: Default
 gpu_awx_prefix:
   description: For C(awx), the start of the templates' names.
   type: str
   default: GPU
+gpu_awx_workflows:
+  description:
+    - For C(awx), the playbooks that get a workflow of their own, named as in C(GPU cloud with approval). By default
+      all that C(gpu_plan_for) can name. A workflow that is left out is left as it is.
+  type: list
 gpu_awx_workflow_playbook:
-  description: For C(awx), the playbook that the workflow plans and applies. It is V(cloud), V(stack) or V(bare_metal).
+  description:
+    - For C(awx), the playbook of the workflow C(GPU plan, approve, apply, verify). It is V(cloud), V(stack),
+      V(bare_metal) or V(upgrade_driver).
   type: str
   default: cloud

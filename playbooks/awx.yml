@@ -11,6 +11,7 @@
     _awx_prefix: "{{ gpu_awx_prefix | default('GPU', true) }}"
     _awx_organization: "{{ gpu_awx_organization | default('Default', true) }}"
     _awx_applied: "{{ gpu_awx_workflow_playbook | default('cloud', true) }}"
+    _awx_wanted: "{{ gpu_awx_workflows | default(_awx_workflows | list) | gpuready.k8s._names }}"
   vars_files:
     - vars/awx.yml
   tasks:
@@ -33,6 +34,13 @@
           Use one of: {{ _awx_appliable | join(', ') }}.
       when: _awx_applied not in _awx_appliable
 
+    - name: Require playbooks that can have a workflow
+      gpuready.k8s.gpu_show:
+        error: >-
+          gpu_awx_workflows has {{ _awx_wanted | difference(_awx_workflows) | join(', ') }}. Nothing was changed.
+          Use some of: {{ _awx_workflows | join(', ') }}.
+      when: _awx_wanted is not subset(_awx_workflows)
+
     - name: Create the credential types that AWX lacks
       awx.awx.credential_type:
         name: "{{ item.name }}"
@@ -50,7 +58,7 @@
         project: "{{ gpu_awx_project }}"
         inventory: "{{ gpu_awx_inventory }}"
         playbook: playbooks/{{ item.key }}.yml
-        credentials: "{{ gpu_awx_credentials | default(omit, true) }}"
+        credentials: "{{ [gpu_awx_credentials] | flatten if gpu_awx_credentials | default('') else omit }}"
         execution_environment: "{{ gpu_awx_execution_environment | default(omit, true) }}"
         job_type: run
         diff_mode: true
@@ -61,25 +69,18 @@
       loop: "{{ _awx_job_templates | dict2items }}"
       loop_control:
         label: "{{ item.key }}"
+      register: _awx_templates
 
-    - name: Create the workflow
-      awx.awx.workflow_job_template:
-        name: "{{ _awx_workflow }}"
-        organization: "{{ _awx_organization }}"
-        ask_limit_on_launch: true
-        survey_enabled: true
-        survey_spec: "{{ _awx_job_templates[_awx_applied] | gpuready.k8s._survey(_awx_questions) }}"
+    - name: Create the workflow of gpu_awx_workflow_playbook
+      ansible.builtin.import_tasks: tasks/awx_workflow.yml
+      vars:
+        _awx_workflow: "{{ _awx_prefix }} plan, approve, apply, verify"
+        _awx_playbook: "{{ _awx_applied }}"
 
-    - name: Create the workflow's steps
-      awx.awx.workflow_job_template_node:
-        workflow_job_template: "{{ _awx_workflow }}"
-        organization: "{{ _awx_organization }}"
-        lookup_organization: "{{ _awx_organization }}"
-        identifier: "{{ item.identifier }}"
-        unified_job_template: "{{ _awx_prefix ~ ' ' ~ item.playbook if 'playbook' in item else omit }}"
-        approval_node: "{{ item.approval | default(omit) }}"
-        job_type: "{{ item.job_type | default(omit) }}"
-        success_nodes: "{{ item.then | default([]) }}"
-      loop: "{{ _awx_workflow_steps }}"
+    - name: Create each playbook's own workflow
+      ansible.builtin.include_tasks: tasks/awx_workflow.yml
+      vars:
+        _awx_workflow: "{{ _awx_prefix }} {{ _awx_playbook }} with approval"
+      loop: "{{ _awx_wanted }}"
       loop_control:
-        label: "{{ item.identifier }}"
+        loop_var: _awx_playbook

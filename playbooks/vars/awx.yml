@@ -39,11 +39,6 @@ _awx_questions:
   gpu_teardown_confirm:
     question_name: The cluster's name, to confirm. Leave it empty to see only what would be removed.
     type: text
-  gpu_save_snapshot:
-    question_name: Save a snapshot of the cluster beside the report?
-    type: multiplechoice
-    choices: ["false", "true"]
-    default: "false"
   gpu_doctor_deep:
     question_name: Also read a sample of the logs of running GPU pods?
     type: multiplechoice
@@ -58,32 +53,42 @@ _awx_questions:
     question_name: The nodes to check, with commas between them. Leave it empty for all.
     type: text
   gpu_batch_size:
-    question_name: How many hosts to drain at once after the canary, such as 2 or 25%
+    question_name: How many hosts to drain at once after the canary, such as 2 or 25%. This overrides the inventory.
     type: text
-    default: "1"
+  nvidia_gpu_stack_driver_version:
+    question_name: The driver's version, such as 580.95.05, or a branch for its newest. An older version rolls back.
+    type: text
+    # A blank answer would override the inventory's version too.
+    required: true
+    min: 1
   nvidia_gpu_stack_mirror:
     question_name: The registry to which the images are to be copied
     type: text
 
+# A template for each playbook, with the questions of its survey.
 _awx_job_templates:
   plan: [gpu_plan_fail_on_change]
   cloud: [gpu_allow_disruption, gpu_allow_replace, gpu_max_unready]
   stack: [gpu_allow_disruption, gpu_max_unready]
   bare_metal: [gpu_allow_disruption, gpu_batch_size, gpu_max_unready]
-  doctor: [gpu_save_snapshot, gpu_doctor_deep, gpu_max_unready]
+  doctor: [gpu_doctor_deep, gpu_max_unready]
   verify: [gpu_verify_checks, gpu_verify_nodes]
-  upgrade_driver: [gpu_allow_disruption, gpu_batch_size]
+  upgrade_driver: [nvidia_gpu_stack_driver_version, gpu_allow_disruption, gpu_batch_size]
   import: []
   images: [nvidia_gpu_stack_mirror]
   teardown: [gpu_teardown_confirm, gpu_allow_disruption]
 
-_awx_appliable: [cloud, stack, bare_metal]
+# The playbooks that can have a workflow, with the steps that follow their run. Each needs its row in plan.yml here.
+_awx_workflows:
+  cloud: [verify]
+  stack: [verify]
+  bare_metal: [verify]
+  upgrade_driver: [verify]
 
-_awx_workflow: "{{ _awx_prefix }} plan, approve, apply, verify"
+_awx_appliable: "{{ _awx_workflows | dict2items | selectattr('value', 'eq', ['verify']) | map(attribute='key') }}"
 
-# Last step first, so that each step can name the one that follows it.
-_awx_workflow_steps:
-  - {identifier: verify, playbook: verify}
-  - {identifier: apply, playbook: "{{ _awx_applied }}", then: [verify]}
-  - {identifier: approve, approval: {name: "Apply this plan?", timeout: 86400}, then: [apply]}
-  - {identifier: plan, playbook: "{{ _awx_applied }}", job_type: check, then: [approve]}
+_awx_steps:
+  plan: {playbook: plan, job_type: check}
+  approve: {approval: {name: "Apply this plan?", timeout: 86400}}
+  apply: {playbook: "{{ _awx_playbook }}"}
+  verify: {playbook: verify}

@@ -159,8 +159,8 @@ def scope(wishes: Variables, clusters_group: str = "", hosts_group: str = "") ->
 
 
 def survey(variables: Iterable[str], questions: Mapping[str, Variables]) -> dict[str, Any]:
-    """An AWX survey that asks for these variables. No answer is required, as a blank one means "not stated"."""
-    spec = [{"variable": name, **questions[name], "required": False} for name in variables]
+    """An AWX survey that asks for these variables. An answer is optional, unless its question says otherwise."""
+    spec = [{"variable": name, "required": False, **questions[name]} for name in variables]
     return {"name": "", "description": "", "spec": spec}
 
 

@@ -1,68 +1,140 @@
-"""The collection as AWX uses it. No live AWX takes part: its API is a stand-in, and ansible-runner is real."""
+"""The collection as AWX uses it. ansible-runner is real, and with GPU_AWX_TEST_URL so is AWX's API."""
 
+import json
+import re
 import subprocess
 
-import ansible_runner
 import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
-from tests.sandbox.awx import Awx
+from tests.integration.awx_support import OURS, WorkflowJob, artifacts, awx_user, printed, run_job
+from tests.sandbox.ansible import Ansible
 from tests.sandbox.machines import Machine
 from tests.sandbox.paths import ROOT
 
-
-def run_job(folder, playbook, injected, **options):
-    # Root may write to any folder, but nobody may make one inside a file.
-    folder.mkdir(exist_ok=True)
-    (folder / "file").touch()
-    scratch = {name: str(folder / "tmp") for name in ("ANSIBLE_LOCAL_TEMP", "ANSIBLE_REMOTE_TMP")}
-    return ansible_runner.run(
-        private_data_dir=str(folder),
-        project_dir=str(ROOT),
-        playbook=f"playbooks/{playbook}.yml",
-        envvars={**injected, **scratch, "HOME": str(folder / "file/home")},
-        suppress_env_files=True,
-        **options,
-    )
+PLAYBOOKS = {path.stem for path in ROOT.glob("playbooks/[a-z]*.yml")} - {"awx"}
+RELEASED_WORKFLOW = "plan, approve, apply, verify"
+HOST_STACK = {"gpus": 2, "has_driver": True, "has_toolkit": True, "nvidia_is_default_runtime": True}
+MANUAL = (ROOT / "docs/guides/awx.md").read_text()
 
 
-def artifacts(job):
-    assert job.status == "successful"
-    (stats,) = (event["event_data"] for event in job.events if event["event"] == "playbook_on_stats")
-    return stats["artifact_data"]
+@pytest.fixture
+def new_awx():
+    with awx_user() as user:
+        yield user
+
+
+@pytest.fixture(scope="module")
+def awx(tmp_path_factory):
+    """An AWX on which the playbook has run once."""
+    with awx_user() as user:
+        assert user.set_up(Ansible(tmp_path_factory.mktemp("awx"))).rc == 0
+        yield user
+
+
+def chain(playbook):
+    steps = [("plan", "check"), (None, None), (playbook, None), ("verify", None)]
+    return [(name and f"playbooks/{name}.yml", job_type) for name, job_type in steps]
 
 
 @pytest.mark.slow
-def test_the_playbook_makes_templates_surveys_and_the_workflow_once(ansible):
-    with Awx() as awx:
-        organization = awx.add("organizations", {"name": "Default"})["id"]
-        for kind, name in (("projects", "gpuready"), ("inventories", "fleet")):
-            awx.add(kind, {"name": name, "organization": organization})
-        given = {"gpu_awx_project": "gpuready", "gpu_awx_inventory": "fleet"}
-        first = ansible.playbook("playbooks/awx.yml", extra_vars=given, env=awx.env)
-        second = ansible.playbook("playbooks/awx.yml", extra_vars=given, env=awx.env)
-
-    assert (first.rc, second.rc, second.changed) == (0, 0, 0)
-    assert awx.objects["credential_types"][0]["injectors"] == {"env": {"CIVO_TOKEN": "{{ token }}"}}
-    templates = awx.objects["job_templates"]
-    playbooks = {f"playbooks/{path.name}" for path in ROOT.glob("playbooks/[a-z]*.yml")} - {"playbooks/awx.yml"}
-    assert {template["playbook"] for template in templates} == playbooks
-    assert [each["playbook"] for each in templates if each["url"] not in awx.surveys] == ["playbooks/import.yml"]
-
-    names = {template["id"]: template["name"] for template in templates}
-    nodes = {node["id"]: node for node in awx.objects["workflow_job_template_nodes"]}
-    chain = [next(node for node in nodes.values() if node["identifier"] == "plan")]
-    while following := awx.links[f"{chain[-1]['url']}success_nodes/"]:
-        chain += [nodes[number] for number in following]
-    steps = [(names.get(node.get("unified_job_template"), "approval"), node.get("job_type")) for node in chain]
-    assert steps == [("GPU cloud", "check"), ("approval", None), ("GPU cloud", None), ("GPU verify", None)]
+def test_check_mode_passes_on_a_new_awx_and_makes_nothing(new_awx, ansible):
+    run = new_awx.set_up(ansible, "--check")
+    assert (run.rc, run.changed > 0, new_awx.own("job_templates", "cloud")) == (0, True, None)
 
 
-def test_a_workflow_that_would_tear_down_is_refused_before_any_write(ansible):
-    given = {"gpu_awx_project": "gpuready", "gpu_awx_inventory": "fleet", "gpu_awx_workflow_playbook": "teardown"}
-    with Awx() as awx:
-        run = ansible.playbook("playbooks/awx.yml", extra_vars=given, env=awx.env)
+@pytest.mark.slow
+def test_a_second_run_changes_nothing(awx, ansible):
+    run = awx.set_up(ansible)
+    assert (run.rc, run.changed) == (0, 0)
+
+
+@pytest.mark.slow
+def test_each_playbook_has_a_template_in_our_environment(awx):
+    templates = {name: awx.own("job_templates", name) for name in PLAYBOOKS}
+    found = {name: (each["playbook"], each["execution_environment"]) for name, each in templates.items()}
+    assert found == {name: (f"playbooks/{name}.yml", awx.environment) for name in PLAYBOOKS}
+    asked = {name: awx.questions(template) for name, template in templates.items()}
+    assert [name for name in asked if not asked[name]] == ["import"]
+    assert "gpu_save_snapshot" not in asked["doctor"]
+    assert awx.find("credential_types", name="Civo API token")[0]["injectors"] == {"env": {"CIVO_TOKEN": "{{ token }}"}}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("playbook", ["cloud", "stack", "bare_metal", "upgrade_driver"])
+def test_each_playbook_that_writes_has_a_workflow(awx, playbook):
+    assert awx.steps(awx.own("workflow_job_templates", f"{playbook} with approval")) == chain(playbook)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "name"), [("job_templates", "upgrade_driver"), ("workflow_job_templates", "upgrade_driver with approval")]
+)
+def test_a_rollback_is_one_launch_and_no_upgrade_starts_without_a_version(awx, kind, name):
+    template = awx.own(kind, name)
+    answers = json.loads(re.search(r"`(\{.*\})`", MANUAL)[1])
+    job = awx.launch(template, **answers, unasked="x").json()
+    assert json.loads(job["extra_vars"]).items() >= answers.items()
+    assert job["ignored_fields"] == {"extra_vars": {"unasked": "x"}}
+    # A default would override the inventory's.
+    assert "gpu_batch_size" not in json.loads(job["extra_vars"])
+    for bad in ({}, {"nvidia_gpu_stack_driver_version": ""}, answers | {"gpu_allow_disruption": True}):
+        assert awx.launch(template, **bad).status_code == 400
+
+
+@pytest.mark.slow
+def test_the_released_workflow_is_brought_up_to_date_and_keeps_its_variables(new_awx, ansible):
+    awx, name = new_awx, f"{new_awx.prefix} {RELEASED_WORKFLOW}"
+    workflow = awx.ensure("workflow_job_templates", name, organization=awx.organization, extra_vars="gpu_region: x")
+    kind = awx.ensure("credential_types", kind="cloud")["id"]
+    credential = awx.ensure("credentials", organization=awx.organization, credential_type=kind)["id"]
+    for playbook in ("cloud", "stack"):
+        run = awx.set_up(ansible, gpu_awx_workflow_playbook=playbook, gpu_awx_workflows=[], gpu_awx_credentials=OURS)
+        assert (run.rc, awx.steps(workflow)) == (0, chain(playbook))
+    variables = json.loads(awx.launch(workflow).json()["extra_vars"])
+    assert variables.items() >= {"gpu_region": "x", "gpu_plan_for": "stack", "gpu_approved_plan": "artifact"}.items()
+    assert awx.own("workflow_job_templates", "cloud with approval") is None
+    assert [each["id"] for each in awx.find(f"{awx.own('job_templates', 'plan')['url']}credentials")] == [credential]
+
+
+def test_a_workflow_that_would_tear_down_is_refused_before_any_write(new_awx, ansible):
+    run = new_awx.set_up(ansible, gpu_awx_workflow_playbook="teardown")
     assert (run.rc, run.changed) == (2, 0)
     assert "cloud, stack, bare_metal" in " ".join(run.output.split())
+
+
+def test_the_api_has_no_links_on_an_approval(new_awx):
+    workflow = new_awx.ensure("workflow_job_templates", new_awx.prefix)
+    node = new_awx.call("POST", "workflow_job_template_nodes/", json={"workflow_job_template": workflow["id"]})
+    approval = new_awx.call("POST", f"{node['url']}create_approval_template/", json={"name": "Apply?"})
+    statuses = [new_awx.request("GET", f"{each['url']}success_nodes/").status_code for each in (node, approval)]
+    assert statuses == [200, 404]
+
+
+@pytest.mark.slow
+def test_a_workflow_applies_the_approved_plan_and_no_more(awx, cluster, tmp_path):
+    cluster.set_machines("rack", [Machine(name="gpu01", **HOST_STACK)])
+    # Such a value comes back from AWX's variables as a number, unless the plan travels as text.
+    pool = {"name": "train", "nodes": "gpu01", "labels": {"cuda": "12.10"}}
+    rack = {"gpu_pools": [pool], "nvidia_gpu_stack_mode": "device_plugin"}
+    inventory = {"gpu_clusters": {"hosts": {"rack": rack}}}
+    injected = {"K8S_AUTH_KUBECONFIG": str(cluster.kubeconfig)}
+    workflow = WorkflowJob(awx, "stack with approval", tmp_path, inventory, injected)
+
+    unplanned = workflow.run("apply")
+    assert (unplanned.rc, "no earlier job has passed on a plan for rack" in printed(unplanned)) == (2, True)
+    assert workflow.run("plan").rc == 0
+    assert cluster.admin_token not in str(workflow.artifacts)
+
+    pool["labels"]["unseen"] = "yet"
+    refused = workflow.run("apply")
+    assert (refused.rc, "would do more to rack" in printed(refused), cluster.writes()) == (2, True, [])
+
+    del pool["labels"]["unseen"]
+    assert (workflow.run("apply").rc, workflow.run("verify").rc) == (0, 0)
+    assert json.loads(workflow.artifacts["gpuready_verify"]["rack"]["files"]["rack-verify.json"])["passed"]
 
 
 @pytest.mark.slow
@@ -83,7 +155,7 @@ def test_a_job_runs_on_injected_variables_and_survey_strings_and_shows_progress(
 
     job = run_job(
         tmp_path,
-        "cloud",
+        "playbooks/cloud.yml",
         injected,
         inventory={"gpu_clusters": {"hosts": {"demo": host}}},
         extravars={"gpu_allow_disruption": "false", "gpu_cluster_create": "false", **dict.fromkeys(blank, "")},
@@ -91,6 +163,7 @@ def test_a_job_runs_on_injected_variables_and_survey_strings_and_shows_progress(
         verbosity=3,
     )
 
+    assert job.status == "successful"
     assert artifacts(job)["gpuready_clusters"]["demo"].items() >= {"ready": True, "gpus": 4}.items()
     assert groups_when_told[0] == "CREATING"
     left = [path for path in tmp_path.rglob("*") if path.is_file() and path.name != "command"]
@@ -106,14 +179,35 @@ def test_the_kubeconfig_credential_serves_the_stack_and_the_doctor(cluster, tmp_
     injected = {"K8S_AUTH_KUBECONFIG": str(cluster.kubeconfig)}
     for playbook, question, artifact in (
         ("stack", "gpu_allow_disruption", "gpuready_clusters"),
-        ("doctor", "gpu_save_snapshot", "gpuready_doctor"),
+        ("doctor", "gpu_doctor_deep", "gpuready_doctor"),
     ):
-        job = run_job(tmp_path / playbook, playbook, injected, inventory=inventory, extravars={question: "false"})
+        job = run_job(
+            tmp_path / playbook, f"playbooks/{playbook}.yml", injected, {question: "false"}, inventory=inventory
+        )
+        assert job.status == "successful"
         assert artifacts(job)[artifact]["rack"].items() >= {"ready": True, "gpus": 2}.items()
         assert cluster.admin_token not in str(list(job.events))
+    reports = {path.name: path.read_text() for path in tmp_path.glob("rack-doctor.*")}
+    assert (len(reports), artifacts(job)["gpuready_doctor"]["rack"]["files"]) == (2, reports)
 
 
-def test_the_execution_environment_has_helm_and_every_library(tmp_path):
+def test_the_execution_environment_pins_what_is_required_and_tested(tmp_path):
     subprocess.run(["ansible-builder", "create", f"--context={tmp_path}"], cwd=ROOT, check=True)
     assert "helm" in (tmp_path / "_build/bindep.txt").read_text()
-    assert (tmp_path / "_build/requirements.txt").read_text() == (ROOT / "requirements.txt").read_text()
+    assert (tmp_path / "_build/exclude-bindep.txt").read_text().split() == ["kubernetes-client"]
+
+    stated = yaml.safe_load((ROOT / "execution-environment.yml").read_text())["dependencies"]
+    pins = [*stated["python"], stated["ansible_core"]["package_pip"], stated["ansible_runner"]["package_pip"]]
+    assert set(pins) <= set((ROOT / "requirements-dev.txt").read_text().split())
+    versions = dict(pin.split("==") for pin in pins)
+    for line in re.findall(r"(?m)^\w\S+", (ROOT / "requirements.txt").read_text()):
+        assert versions[Requirement(line).name] in Requirement(line).specifier
+    collections = {each["name"]: each["version"] for each in stated["galaxy"]["collections"]}
+    for name, bounds in yaml.safe_load((ROOT / "galaxy.yml").read_text())["dependencies"].items():
+        assert collections[name] in SpecifierSet(bounds)
+
+
+def test_the_manual_names_the_environment_and_every_credential_and_right():
+    command = re.search(r"(?s)ansible-playbook gpuready.k8s.awx.*?```", MANUAL)[0]
+    assert [name for name in ("gpu_awx_execution_environment", "gpu_awx_credentials") if name not in command] == []
+    assert [word for word in ("Machine", "Galaxy", "superuser", "Approve") if word not in MANUAL] == []

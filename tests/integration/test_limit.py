@@ -123,7 +123,7 @@ def test_a_host_stands_for_its_node_in_the_doctor_and_a_cluster_for_its_hosts(an
     def states(limit):
         ansible.playbook("playbooks/doctor.yml", f"--limit={limit}", inventory=rack)
         report = json.loads((tmp_path / "rack-doctor.json").read_text())
-        unread = [node for each in report["findings"] if each["code"] == "host_not_examined" for node in each["nodes"]]
+        unread = [node for each in report["findings"] if each["code"] == "host_not_checked" for node in each["nodes"]]
         return {node["name"]: node["state"] for node in report["nodes"]}["gpu01"], sorted(unread)
 
     assert states("gpu02") == ("warning", ["gpu02"])
