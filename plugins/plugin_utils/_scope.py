@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ansible import context
 from ansible.executor.playbook_executor import PlaybookExecutor
 from ansible.inventory.manager import split_host_pattern
 from ansible.vars.hostvars import HostVars
@@ -79,6 +80,8 @@ class Fleet:
 
 def begin(wishes: Mapping[str, Any], groups: Mapping[str, str]) -> str:
     """Set the limit as this playbook reads it, and leave the outcome in VARIABLE. Gives the refusal, if any."""
+    if not wishes and context.CLIARGS.get("listhosts"):
+        return ""  # Ansible lists every play under the last limit, and would hide the hosts that a run reaches
     executor = _executor()
     inventory, manager = executor._inventory, executor._variable_manager
     limit = manager.get_vars().get("ansible_limit")

@@ -80,14 +80,27 @@ def test_a_limit_with_no_inventory_fails(ansible):
         slow("@{file}", "gpu01 gpu02"),
     ],
 )
-def test_a_cluster_stands_for_its_hosts_only_within_our_playbook(ansible, tmp_path, limit, hosts):
+def test_a_cluster_stands_for_its_hosts(ansible, tmp_path, limit, hosts):
     (tmp_path / "limit").write_text("rack\n")
-    own = {"name": "Own", "hosts": "gpu_hosts", "gather_facts": False}
-    plays = [own | {"name": "Before"}, {"import_playbook": str(ROOT / "playbooks/upgrade_driver.yml")}, own]
-    (tmp_path / "site.json").write_text(json.dumps(plays))
-    found = listed(ansible, tmp_path / "site.json", limit.format(file=tmp_path / "limit"))
+    found = listed(ansible, "playbooks/upgrade_driver.yml", limit.format(file=tmp_path / "limit"))
     assert found["Check that every host can take the new driver"] == hosts
-    assert found["Own"] == found["Before"]
+
+
+@pytest.mark.slow
+def test_the_plays_after_ours_get_the_users_limit(ansible, tmp_path):
+    def says(word):
+        return {
+            "hosts": "all",
+            "gather_facts": False,
+            "tasks": [{"debug": {"msg": word + "={{ inventory_hostname }}"}}],
+        }
+
+    begin = {"import_playbook": str(ROOT / "playbooks/_begin.yml")}
+    begin["vars"] = {"_gpuready_wishes": {"works_on": ["hosts"], "widens_to": ["hosts"]}}
+    plays = [begin, says("ours"), {"import_playbook": str(ROOT / "playbooks/_end.yml")}, says("own")]
+    (tmp_path / "site.json").write_text(json.dumps(plays))
+    run = ansible.playbook(tmp_path / "site.json", "--limit=rack", inventory=fleet())
+    assert sorted(re.findall(r"(?:ours|own)=\w+", run.output)) == ["ours=gpu01", "ours=gpu02", "ours=rack", "own=rack"]
 
 
 def test_every_playbook_begins_with_the_checks_and_restores_a_limit_that_it_widens():
