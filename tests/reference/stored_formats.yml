@@ -183,7 +183,8 @@ Reports and snapshots:
     "`CLUSTER-doctor.html`, `CLUSTER-verify.html`": The same as one page, with no script and nothing to load.
     "`CLUSTER-snapshot.json`": >-
       A `List` as kubectl prints one, with only the fields that the checks read: names, labels, images, placement and
-      status. It has the nodes, DaemonSets and events, the GPU stack's pods and the GPU pods, the ClusterPolicy, the
+      status. It has the nodes, DaemonSets and events, the GPU stack's pods, the GPU pods and
+      other pods that crash or wait to start, the ClusterPolicy, the
       ResourceSlices, the ResourceClaims if a pending pod has one, and the autoscalers' pools if no node shows a GPU.
       Its last item, of the kind
       `GpuReadySnapshot`, lists the `kinds` that could be read, and says when it was `taken`.

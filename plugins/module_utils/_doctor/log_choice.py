@@ -234,8 +234,8 @@ class LogChoice:
                 need = Need.RUNNING_JOB
             elif pod.role is Role.OPERATOR and not pod.stall and self._operator_is_stuck:
                 setting = placed_setting(pod, snapshot, self._platform(pod.node))
-                sources = ((pod.container, False),)
-                yield Need.NO_RESULT, pod.role.name, Wanted(pod.key, sources, setting, last_lines=_LAST_ROUNDS)
+                own = ((pod.container, False),)
+                yield Need.NO_RESULT, pod.role.name, Wanted(pod.key, own, setting, last_lines=_LAST_ROUNDS)
                 continue
             else:
                 continue

@@ -251,3 +251,15 @@ def test_the_mig_managers_earlier_try_is_past():
     log = f"selected mig-config not present: x\nUpdating to MIG config: y\n{HEALTHY['mig']}In use by another client"
     objects = [node(labels=labels), daemonset(), pod(), daemonset(name), pod(of=name)]
     assert "uses the GPU" in said(*objects, manager=log)[0]
+
+
+def test_a_cloud_whose_default_runtime_is_nvidias_has_no_runtime_class_to_name():
+    objects = [daemonset(), pod(), placed_job(status=crashing())]
+    fixes = [said(node(kubelet=each), *objects, job=NO_DRIVER)[0] for each in ("v1.34.3-eks-1", "v1.34.3")]
+    assert ["runtimeClassName" in each for each in fixes] == [False, True]
+
+
+def test_a_pod_whose_image_asks_for_the_gpus():
+    refused = crashing("nvidia-container-cli: initialization error: nvml error: driver not loaded", "StartError")
+    (found,) = said(*WORKING, placed_job(gpus=0, status=refused))
+    assert (found[:7], "NVIDIA_VISIBLE_DEVICES=void" in found, "modprobe" in found) == ("warning", True, True)

@@ -122,23 +122,27 @@ def _why_it_finds_no_gpu(pod: PlacedPod, clue: Clue, context: NodeContext) -> Cl
     if not pod.asks or pod.fails_beside:
         who = f"Its container {pod.stall.container}" if pod.stall and pod.fails_beside else "It"
         change = "add nvidia.com/gpu: 1 to its limits" + (", and set runtimeClassName: nvidia" if lacks_class else "")
-        return _its_own(pod, f"{who} looks for a GPU, and asks for none.", change, clue.quote)
+        text = f"{who} looks for a GPU, and asks for none."
+        if context.runs_bottlerocket:
+            text += " Bottlerocket ignores NVIDIA_VISIBLE_DEVICES in a pod that is not privileged."
+            change += "; to share a GPU, turn on time-slicing in settings.kubelet-device-plugins.nvidia"
+        return _its_own(pod, text, change, clue.quote)
     if lacks_class:
         change = "set runtimeClassName: nvidia in its spec, or make NVIDIA's runtime the node's default"
         text = "It names no RuntimeClass, and the node's default runtime gives a container no GPU."
         return _its_own(pod, text, change, clue.quote)
-    if not pod.runtime_class.startswith("nvidia") or Platform.GKE in context.platform:
+    if not _runs_with_nvidia(pod, context) or Platform.GKE in context.platform:
         return None
     if clue.name == "driver_insufficient":
         text = "The image's CUDA needs a newer driver than the node has."
         return replace(_its_own(pod, text, OLDER_IMAGE.note, clue.quote), name=clue.name)
     if clue.name != "container_without_driver":
         return None
-    text = "It runs under NVIDIA's RuntimeClass, and still does not find the driver's libraries."
+    text = "It runs under NVIDIA's runtime, and still does not find the driver's libraries."
     change = (
-        "set NVIDIA_DRIVER_CAPABILITIES=compute,utility, drop NVIDIA_VISIBLE_DEVICES, and use an image with glibc "
-        "and ldconfig. If other images fail there too, the handler is not NVIDIA's runtime, or the toolkit does not "
-        "accept the plugin's deviceListStrategy"
+        "set NVIDIA_DRIVER_CAPABILITIES=compute,utility, drop NVIDIA_VISIBLE_DEVICES, and use a recent image with "
+        "glibc and ldconfig. If other images fail there too, the handler is not NVIDIA's runtime, or the toolkit "
+        "does not accept the plugin's deviceListStrategy"
     )
     return _its_own(pod, text, change, clue.quote)
 
@@ -151,6 +155,14 @@ def _driver_of(context: NodeContext) -> str:
         for of, part in (("driver", "major"), ("runtime", "major"), ("runtime", "minor"))
     )
     return f" That driver is {branch}, for CUDA up to {major}.{minor}." if branch and major else ""
+
+
+def _runs_with_nvidia(pod: PlacedPod, context: NodeContext) -> bool:
+    """By its RuntimeClass, or as the default of a cloud's node image, on which the plugin needs none either."""
+    if pod.runtime_class:
+        return pod.runtime_class.startswith("nvidia")
+    is_needed = any(daemonset.runtime_class for daemonset, _ in context.pods(Component.DEVICE_PLUGIN))
+    return bool(context.platform & (Platform.EKS | Platform.AKS | Platform.BOTTLEROCKET)) and not is_needed
 
 
 def _runs_without_nvidia(pod: PlacedPod, context: NodeContext) -> bool:
@@ -174,10 +186,14 @@ def _of_the_kubelet(pod: PlacedPod, clue: Clue | None, context: NodeContext) -> 
     said = next(
         (each for each in messages if _ABOUT_GPUS.search(each) or (stall.reason == _REJECTED and "device" in each)), ""
     )
-    if clue and clue.name in _FINDS_NO_GPU:
+    if clue and clue.name == "container_without_driver":
         return _why_it_finds_no_gpu(pod, clue, context) or clue
     if not pod.is_for_gpus and not (said and clue):
         return None
+    if clue and not pod.is_for_gpus and "nvidia-container-cli" in said:
+        text = f"It asks for no GPU, and its image's NVIDIA_VISIBLE_DEVICES does. {clue.text}"
+        note = f"{clue.fix.note}. A pod that needs no GPU can set NVIDIA_VISIBLE_DEVICES=void"
+        return replace(clue, text=text, fix=replace(clue.fix, note=note))
     if clue and clue.name == "gpus_counted_twice" and not context.survey.free_gpus(context.node):
         text = "Other pods hold all of the node's GPUs, so it did not come through the scheduler."
         return _its_own(pod, text, "use a nodeSelector instead of nodeName", clue.quote)

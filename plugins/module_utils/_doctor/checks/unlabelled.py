@@ -60,6 +60,9 @@ def on_cpu_node(context: NodeContext) -> Iterator[Cause]:
                 text = f"DaemonSet {daemonset} runs where nothing shows a GPU. It may crash there and fill the disk."
                 note = "add a nodeSelector for a label that only the GPU pools set, such as nvidia.com/gpu.present"
                 fix, quote = edit(daemonset, context.survey, note), ""
+                if daemonset.owner and not context.survey.operator_is_ours:
+                    step = "remove the node's nvidia.com/gpu.deploy labels, or with none, upgrade the GPU Operator"
+                    fix = replace(fix, note=f"{fix.note}, so {step}")
                 if component is Component.DEVICE_PLUGIN and may_have_gpus(context) and (own := _of_the_plugin(context)):
                     text, quote = f"{text} If there is a GPU, this is why it is not offered: {own.text}", own.quote
                     fix = replace(

@@ -183,7 +183,8 @@ ROWS = (
         on_node(
             "uname -r",
             "boot a kernel whose headers the mirror still has, name an archive in driver.repoConfig, or use a "
-            "precompiled driver; a custom kernel needs the driver on the host and driver.enabled=false",
+            "precompiled driver; a custom kernel needs the driver on the host and driver.enabled=false. If the "
+            "mirror has them, use a newer driver image",
         ),
         nvidia_guide("gpu-operator/install-gpu-operator-outdated-kernels.rst"),
         code=Code.KERNEL_HEADERS_MISSING,

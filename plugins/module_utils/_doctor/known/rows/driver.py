@@ -188,6 +188,7 @@ ROWS = (
             "gcc-14: not found",
             "Compiler version check failed",
             "Failed CC version check",
+            "cc_version_check] Error",
         ),
         "The driver does not build, as the kernel was made with a newer compiler than the driver's image has.",
         driver_setting(

@@ -43,7 +43,12 @@ ROWS = (
     KnownCause(
         "out_of_threads",
         Where.STACK,
-        ("pthread_create failed", "failed to create new OS thread", "fork: retry"),
+        (
+            "failed to create new OS thread",
+            "fork: retry",
+            "pthread_create failed: Operation not permitted",
+            "pthread_create failed: Resource temporarily",
+        ),
         "It cannot start a thread: the node's limit of processes is reached, or an old runtime's seccomp "
         "profile refuses clone3.",
         describe_pod("raise the kubelet's podPidsLimit, or upgrade the node's container runtime"),
@@ -127,10 +132,13 @@ ROWS = (
     KnownCause(
         "library_unfit",
         Where.STACK,
-        ("error while loading shared libraries", "undefined symbol"),
+        ("error while loading shared libraries", "undefined symbol", "pthread_create failed: Invalid argument"),
         "A library that it needs is missing or of another version, as when the driver or the toolkit is older"
         " than the component.",
-        describe_pod("upgrade the node's driver and toolkit, or use an earlier image of the component"),
+        describe_pod(
+            "upgrade the node's driver and toolkit, or use an earlier image of the component; take the host's own "
+            "libraries out of its LD_LIBRARY_PATH"
+        ),
         OPERATOR_GUIDE,
         rank=Rank.KIND,
     ),

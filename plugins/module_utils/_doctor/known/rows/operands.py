@@ -278,7 +278,12 @@ ROWS = (
     KnownCause(
         "validator_misses_driver",
         Where.VALIDATOR,
-        ("failed to run command 'nvidia-smi'", "failed to validate the driver, retrying", "driver is not ready"),
+        (
+            "failed to run command 'nvidia-smi'",
+            "failed to validate the driver, retrying",
+            "driver is not ready",
+            "waiting for nvidia drivers to be loaded",
+        ),
         "The validator finds no working driver, neither at /usr/bin/nvidia-smi on the host nor under "
         "hostPaths.driverInstallDir.",
         operator_setting(

@@ -258,6 +258,7 @@ ROWS = (
             "Could not register device plugin",
             "Could not contact Kubelet",
             "failed to create FS watcher ... no such file",
+            "Failed to created FS watcher",
         ),
         "The plugin cannot register with the kubelet, whose socket is not in the folder that the pod mounts, or "
         "SELinux forbids it.",
@@ -381,7 +382,8 @@ ROWS = (
         "The driver shows the container no GPU. Blackwell and later need the open kernel modules.",
         on_node(
             "nvidia-smi -L",
-            "if that lists none, use the open modules, and see what sudo dmesg says of RmInitAdapter; if it "
+            "if that lists none, use the open modules (driver.kernelModuleType=open), and see "
+            "what sudo dmesg says of RmInitAdapter; if it "
             "lists them, give the pod NVIDIA's runtime and NVIDIA_VISIBLE_DEVICES=all, and write the CDI spec "
             "again",
         ),

@@ -21,7 +21,6 @@ from ..sources import (
     HOOK,
     OPERATOR_GUIDE,
     OPERATOR_NOTES,
-    PLUGIN_GUIDE,
     TALOS_GUIDE,
     nvidia_guide,
     source_file,
@@ -252,7 +251,7 @@ ROWS = (
             "with a host's driver, set nvidiaDriverRoot to /; otherwise restart the plugin's pod once the "
             "driver's is ready"
         ),
-        PLUGIN_GUIDE,
+        thread("NVIDIA/gpu-operator", 377),
     ),
     KnownCause(
         "device_nodes_missing",
