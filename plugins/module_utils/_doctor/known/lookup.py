@@ -15,8 +15,7 @@ _UNKNOWN = Setting()
 _LONGEST_MESSAGE = 4096
 _WRAPPED_ERROR = re.compile(r"^ERROR: .*(?:\n {7}\S.*)+", re.M)  # NVIDIA's installer breaks its lines at any word
 _MOST_NEAR_MISSES = 2000  # of one sign in one text, which bounds the time
-_ONE_TURN = 200  # lines, after which a program that still waits has said so again
-_GIVES_UP = re.compile(r"^panic: |level=(?:fatal|error)|^fatal: ", re.M)
+_GIVES_UP = re.compile(r"^(?:panic|fatal|error): |level=(?:fatal|error)", re.M)
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def _is_past(row: KnownCause, later: str) -> bool:
     if any(words.lower() in later for words in row.over_by):
         return True
     if row.rank is Rank.WAITING:
-        return later.count("\n") > _ONE_TURN or bool(_GIVES_UP.search(later))
+        return bool(_GIVES_UP.search(later))
     return 0 < row.last_lines <= later.count("\n")
 
 
