@@ -1,22 +1,18 @@
 ---
-# Agent pools on an AKS cluster that exists. These machines cost money: see docs/providers/aks.md.
+# For a real Azure subscription: a new cluster with one T4. It costs money until gpuready.k8s.teardown runs.
 gpu_clusters:
   hosts:
-    demo:
+    research:
       gpu_provider: aks
-      aks_resource_group: sandbox
+      gpu_region: eastus2
+      gpu_cluster_create: true
+      gpu_cluster_version: "1.36"
+      aks_resource_group: gpuready-research
       gpu_pools:
-        - name: gpu-serve
-          instance_type: Standard_NC4as_T4_v3
-          count: 2
-          labels: {team: serving}
-          taints: ["sku=gpu:NoSchedule"]
-        - name: gpu-burst
-          instance_type: Standard_NC64as_T4_v3
-          autoscaling: {min: 1, max: 8}
-          spot: true
-          taints: ["tier=burst:NoSchedule"]
-        - name: gpu-notebooks
-          instance_type: Standard_NC24ads_A100_v4
+        - name: system
+          instance_type: Standard_D4s_v5
           count: 1
-          sharing: {mig: 1g.10gb}
+        - name: serve
+          instance_type: Standard_NC4as_T4_v3
+          count: 1
+          taints: ["nvidia.com/gpu:NoSchedule"]

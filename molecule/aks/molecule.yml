@@ -7,7 +7,7 @@ ansible:
   executor:
     args:
       ansible_playbook:
-        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/inventories/aks
+        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/inventories/aks_mixed
   env:
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/playbooks/collections
     ANSIBLE_PIPELINING: "true"

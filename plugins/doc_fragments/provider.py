@@ -34,7 +34,7 @@ options:
       - >-
         Civo. It falls back to E(CIVO_REGION), and then to the default region of the file that gave the key.
       - >-
-        AKS. It is optional, and a cluster in another region is refused.
+        AKS. Only a new cluster needs it, and a cluster in another region is refused.
     type: str
   endpoint_url:
     description:
@@ -211,7 +211,8 @@ options:
   resource_group:
     description:
       - >-
-        AKS. The cluster's resource group. It is not needed when the cluster is named by its resource id.
+        AKS. The cluster's resource group, which is made with a new cluster if it is missing. It is not needed when the
+        cluster is named by its resource id.
     type: str
   tenant:
     description:
@@ -249,6 +250,11 @@ options:
         AKS. V(AzureCloud), V(AzureUSGovernment) or V(AzureChinaCloud).
       - >-
         It falls back to E(AZURE_CLOUD_ENVIRONMENT), and then to the first.
+    type: str
+  aks_api_version:
+    description:
+      - >-
+        AKS. The version of AKS's API, for a sovereign cloud that does not have V(2026-09-01) yet.
     type: str
 requirements:
 - boto3 >= 1.40.3 for EKS
@@ -583,9 +589,10 @@ options:
         A disruptive change needs O(allow_disruption), and one that makes a new pool needs O(allow_replace).
       - >-
         C(gpu_driver): What AKS installs. V(install) is the driver and the toolkit, and V(none) leaves all to the GPU
-        Operator. V(managed) is the whole stack; it is a preview, and allows no autoscaling, time-slicing or MPS. The
-        option can be changed only while the pool has no nodes or has failed. Default: V(install). A change makes a new
-        pool.
+        Operator. V(managed) is the whole stack, as with the tag C(EnableManagedGPUExperience). It allows no
+        time-slicing or MPS, and in its preview no autoscaling. With V(none), A10 and RTX PRO 6000 sizes need a GRID
+        driver in the operator's values. The option can be changed only while the pool has no nodes or has failed.
+        Default: V(install). A change makes a new pool.
       - >-
         C(spot_max_price): The most that a spot machine may cost, in US dollars an hour, or -1 for no limit. Default:
         AKS's. A change makes a new pool.
@@ -593,12 +600,17 @@ options:
         C(eviction_policy): What becomes of an evicted spot machine, V(Delete) or V(Deallocate). Default: AKS's. A
         change makes a new pool.
       - >-
-        C(os_sku): The nodes' system, such as V(AzureLinux). Default: AKS's. A change makes a new pool.
+        C(os_sku): The nodes' system, such as V(AzureLinux). On a Windows pool a change makes a new pool. Default:
+        AKS's. A change is disruptive.
       - >-
         C(max_pods): The most pods on a node. Default: AKS's. A change makes a new pool.
       - >-
-        C(subnet): The resource id of the nodes' subnet. Default: C(aks_subnet_id), or AKS's choice. A change makes a
-        new pool.
+        C(subnet): The resource id of the nodes' subnet. Default: C(aks_subnet_id), or the system pool's. A change makes
+        a new pool.
+      - >-
+        C(pod_subnet): The resource id of the pods' subnet. All pools of a cluster have one, or none has. Addresses are
+        allocated in the system pool's mode. Default: C(aks_pod_subnet_id), or the system pool's. A change makes a new
+        pool.
       - >-
         C(proximity_placement_group): The resource id of a proximity placement group. Default: none. A change makes a
         new pool.
@@ -615,19 +627,21 @@ options:
       - >-
         C(instance_type): One VM size that the region offers to the subscription. A change makes a new pool.
       - >-
-        C(gpu): The model is known for T4, V100, M60, A10, A100, H100 and H200 sizes, and AMD's count as having no GPUs.
-        A new pool of any other GPU size needs this field. The provider does not store it.
+        C(gpu): The model is known for T4, V100, M60, A10, A100, H100, H200 and RTX PRO 6000 sizes, and AMD's count as
+        having no GPUs. A new pool of any other GPU size needs this field. The provider does not store it.
       - >-
         C(count): Up to 1,000. A change is made in place.
       - >-
-        C(autoscaling): Up to 1,000. AKS runs the autoscaler. A change is made in place.
+        C(autoscaling): Up to 1,000. AKS runs the autoscaler, which regrows a pool that is evicted below its minimum. A
+        change is made in place.
       - >-
         C(zones): A change makes a new pool.
       - >-
         C(spot): AKS adds the taint C(kubernetes.azure.com/scalesetpriority=spot:NoSchedule), which you need not state.
         A change makes a new pool.
       - >-
-        C(reservation): The resource id of a capacity reservation group. A change makes a new pool.
+        C(reservation): The resource id of a capacity reservation group. The cluster needs a user-assigned identity. A
+        change makes a new pool.
       - >-
         C(labels): A change is made in place.
       - >-
@@ -697,6 +711,8 @@ options:
       - >-
         Civo. V("1.34") stands for its newest stable patch. It is set at creation, and a value that differs later is
         refused.
+      - >-
+        AKS. It must be in standard support. It is set at creation, and a value that differs later is refused.
     type: raw
   eks:
     description:
@@ -878,7 +894,25 @@ options:
       - >-
         The cluster's options that only AKS has.
       - >-
-        It has none, as the collection does not create a cluster there. Any is refused.
+        They are set at creation, and a value that differs later is refused.
+      - >-
+        C(tier): A new cluster's tier, V(Free) or V(Standard), which is billed and has an SLA. Empty means the first.
+      - >-
+        C(authorized_ip_ranges): Up to 200 ranges that may reach a new cluster's API. Include the controller's. By
+        default it allows all.
+      - >-
+        C(identity): The resource id of a user-assigned identity for a new cluster. It needs one for a capacity
+        reservation, and should have one that is Network Contributor on subnets of your own. Empty means one that AKS
+        makes.
+      - >-
+        C(service_cidr): The range of a new cluster's Services, which must not overlap its subnets. Empty means AKS's,
+        10.0.0.0/16.
+      - >-
+        C(node_os_upgrades): How AKS updates the system of a new cluster's nodes, V(None), V(Unmanaged),
+        V(SecurityPatch) or V(NodeImage). Empty means V(None), as the last two drain nodes under running jobs. Security
+        updates then come only when you upgrade a pool.
+      - >-
+        C(tags): Up to 49 tags for a new cluster, and for a resource group that is made with it.
     type: raw
 """
 

@@ -9,7 +9,7 @@ short_description: Create, change and delete a managed cluster for GPU pools
 version_added: 0.1.0
 description:
   - Brings a cluster, and what its provider needs beside it, to what is stated.
-  - It creates clusters on EKS, GKE and Civo. On CCE and AKS the cluster must exist.
+  - It creates clusters on EKS, GKE, AKS and Civo. On CCE the cluster must exist.
   - An option that is left out, null or C("") stays as it is. Defaults apply at creation only.
   - It deletes only what the collection made, and a cluster only when no pool of someone else's is left in it.
 author: The gpuready.k8s maintainers

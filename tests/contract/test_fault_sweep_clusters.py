@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import GpuReadyError
 from ansible_collections.gpuready.k8s.plugins.module_utils._kube.client import KubeClient
 from ansible_collections.gpuready.k8s.plugins.module_utils._providers.eks.manager import EksManager
 from ansible_collections.gpuready.k8s.plugins.module_utils._providers.eks.session import Aws
@@ -126,8 +127,32 @@ def civo(monkeypatch, removes):
         yield made
 
 
+def unfinished_if_it_keeps(remove, run):
+    """A run that may not look into a resource group says that it stays, and leaves it to the next."""
+    if said := remove(run)["kept"] + run.warnings:
+        raise GpuReadyError(str(said), "Run again.")
+
+
 @contextmanager
 def aks(monkeypatch, removes):
+    with started(harness_of("aks"), monkeypatch) as cloud:
+        azure, place = cloud.cloud, {"resource_group": "fresh", "region": "eastus2"}
+        if removes:
+            run_gpu_cluster(cloud, "new", **place)
+
+        def end_state():
+            return {name: (each.state, list(each.pools)) for name, each in azure.clusters.items()}, azure.manager.groups
+
+        made = scene(
+            azure, cloud.clock, end_state, provider="aks", name="new", **place, **(TEARDOWN if removes else {})
+        )
+        if removes:
+            made.perform = partial(unfinished_if_it_keeps, made.perform)
+        yield made
+
+
+@contextmanager
+def aks_pools(monkeypatch, removes):
     with started(harness_of("aks"), monkeypatch) as cloud:
         cloud.make_foreign_pool("legacy")
         cloud.apply(cloud.pool("one"), cloud.pool("two"))
@@ -143,8 +168,8 @@ def cce(monkeypatch, removes):
 
 
 SCENES = {
-    **{f"create-{each.__name__}": partial(each, removes=False) for each in (eks, gke, civo)},
-    **{f"teardown-{each.__name__}": partial(each, removes=True) for each in (eks, gke, civo, aks, cce)},
+    **{f"create-{each.__name__}": partial(each, removes=False) for each in (eks, gke, civo, aks)},
+    **{f"teardown-{each.__name__}": partial(each, removes=True) for each in (eks, gke, civo, aks, aks_pools, cce)},
 }
 
 

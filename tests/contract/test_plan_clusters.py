@@ -93,6 +93,32 @@ def test_civo(cloud, cidrs, flags):
     assert (watch.written(), flags_of(*results)) == (planned_objects(*results), flags)
 
 
+@on("aks")
+@pytest.mark.parametrize(("ranges", "flags"), [(None, {"open_api"}), (["192.0.2.0/24"], set())])
+def test_aks(cloud, ranges, flags):
+    place = {"resource_group": "fresh", "region": "eastus2"}
+    options = {"pools": [cloud.pool()], "aks": {"authorized_ip_ranges": ranges}, **place}
+
+    def whole_plan():
+        only = {"plan_only": True, "preflight": True}
+        return run_gpu_cluster(cloud, "new", **only, **options), cloud.apply(
+            cloud.pool(), cluster="new", **only, **place
+        )
+
+    watch, approved = Watch("aks", cloud.cloud), whole_plan()
+    run_gpu_cluster(cloud, "new", **options)
+    assert excesses(as_plan(*whole_plan()), as_plan(*approved)) == []
+    assert ("open to the world" in text(*whole_plan())) == bool(flags)
+    cloud.apply(cloud.pool(), cluster="new", **place)
+    # The first pool comes in the cluster's own request.
+    assert (watch.written() | {Written("pool", "system")}, flags_of(*approved)) == (planned_objects(*approved), flags)
+
+    removal = plan_and_apply(
+        "aks", cloud.cloud, lambda **given: run_gpu_cluster(cloud, "new", **given), **TEARDOWN, **place
+    )
+    assert ("disks" in text(removal), flags_of(removal)) == (True, {"irreversible"})
+
+
 @on("cce")
 def test_cce(cloud):
     def change(**options):

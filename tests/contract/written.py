@@ -173,7 +173,9 @@ def _at_google(record, names):
 
 
 def _at_azure(record, names):
-    return _POOL, record.path.partition("/agentPools/")[2], record.operation.endswith("/delete")
+    *_, collection, name = record.path.removesuffix("/abort").split("/")
+    kind = {"agentPools": _POOL, "managedClusters": "cluster", "resourceGroups": "resource group"}[collection]
+    return kind, name, record.operation.endswith("/delete")
 
 
 def _names_at_civo(civo):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.sandbox.azure import Azure, entra
 from tests.sandbox.azure.subscription import RESOURCE_GROUP
+from tests.sandbox.paths import ROOT
 
 POOL = {"name": "train", "instance_type": "Standard_NC4as_T4_v3", "count": 1, "taints": "team=ml:NoSchedule"}
 
@@ -39,3 +40,25 @@ def test_an_adopted_pool_is_replaced_by_a_spot_pool_and_then_torn_down(azure, an
     assert cluster.api.items("/apis/apps/v1/daemonsets") == []
     shown = "".join(run.output for run in ansible.runs)
     assert not [secret for secret in (entra.SECRET, *azure.entra.tokens) if secret in shown]
+
+
+@pytest.mark.slow
+@pytest.mark.own_control_planes
+def test_the_example_from_nothing_to_nothing(azure, ansible, clusters):
+    def play(name, *arguments, **variables):
+        azure.requests.clear()
+        inventory = ROOT / "inventories/aks"
+        return ansible.playbook(f"playbooks/{name}.yml", *arguments, inventory=inventory, extra_vars=variables)
+
+    check = play("cloud", "--check")
+    assert (check.rc, azure.writes) == (0, [])
+    for line in ("create the resource group", "create the cluster", "+ pool serve"):
+        assert line in check.output
+
+    assert play("cloud").rc == 0
+    (node,) = clusters["research"].api.items("/api/v1/nodes?labelSelector=gpuready/pool=serve")
+    assert clusters["research"].allocatable(node["metadata"]["name"]) == 1
+    assert (play("cloud").changed, azure.writes) == (0, [])
+
+    assert play("teardown", gpu_teardown_confirm="research").rc == 0
+    assert (azure.clusters, list(azure.manager.groups)) == ({}, [RESOURCE_GROUP])

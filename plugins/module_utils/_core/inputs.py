@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Collection, Iterable, Mapping
+from ipaddress import IPv4Network
 from typing import Any
 
 from .errors import InputError, MissingLibraryError
@@ -111,6 +112,14 @@ def text_list(value: object, where: str) -> tuple[str, ...]:
     """Distinct items in their order. One string may hold several, with commas between them."""
     items = (part.strip() for item in as_list(value, where) for part in text(item, where).split(","))
     return tuple(dict.fromkeys(item for item in items if item))
+
+
+def ip_ranges(value: object, where: str) -> tuple[str, ...]:
+    """Distinct IPv4 ranges, sorted. An address stands for its /32."""
+    try:
+        return tuple(sorted({str(IPv4Network(each)) for each in text_list(value, where)}))
+    except ValueError as error:
+        raise refuse(where, f"has a faulty range ({error})", "Write each as 203.0.113.0/24.") from error
 
 
 def mapping(value: object, where: str) -> Mapping[Any, Any]:

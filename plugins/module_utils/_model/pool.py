@@ -214,6 +214,7 @@ class StackHints:
     exclusive: bool | None = None  # the cloud's add-on wants nothing of ours beside it
     lacks: tuple[str, ...] | None = None  # layers that an exclusive add-on does not bring, such as "driver"
     driver_installer: str | None = None  # in words, the DaemonSet of a stack extension that installs the driver
+    needs_grid_driver: bool | None = None  # its GPUs are virtual ones, which NVIDIA's usual driver does not run
     operator: bool | None = None  # mode auto chooses the GPU Operator, even if the image has driver and toolkit
     # Of nodes that have not joined yet, such as "ubuntu22.04" and "k3s".
     os: str | None = None
@@ -291,6 +292,8 @@ class Pool:
     unsized: Unsized | None = None
     # Of a live pool: the fields whose values the cloud may have chosen for its machine type. They stay behind with it.
     machine_bound: tuple[str, ...] = ()
+    # Of a live pool: for some fields, a second value that a spec may state with the same meaning.
+    synonyms: Mapping[str, Any] = field(default_factory=dict)
     # Of a planned successor: its predecessor's settings that it does not get, each in a few words and with no secret.
     left_behind: tuple[str, ...] = ()
     gpu: Gpu | None = None

@@ -194,8 +194,10 @@ class Planner:
 
     def _compare(self, spec: PoolSpec, live: Pool, needs_a_node: bool) -> tuple[Pool, list[Change]]:
         fields = merge_fields(spec, live.fields, self.rules)
-        if live.unsized and not (spec.fields.has("count") or spec.fields.has("autoscaling")):
-            fields = fields.replace(count=live.fields.count)  # not raised to its autoscaler's minimum
+        fields |= {name: live.fields[name] for name, value in live.synonyms.items() if fields.get(name) == value}
+        keeps_bounds = fields.autoscaling and fields.autoscaling == live.fields.autoscaling
+        if keeps_bounds and (live.unsized or self.rules.restores_minimum) and not needs_a_node:
+            fields = fields.replace(count=live.fields.count)
         stated_changes = find_changes(live, fields, self.rules)
         if any(change.change_class is ChangeClass.REPLACE for change in stated_changes):
             # The adapter is not asked: the live pool's other settings need not suit the new ones.

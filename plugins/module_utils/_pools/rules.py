@@ -52,6 +52,7 @@ class Rules:
     reserved_label_domains: tuple[str, ...] = ()
     pools_at_once: int | None = None  # None: any number may change at the same time
     removes_machines: bool = True  # a smaller or deleted pool loses machines, and so may stop jobs
+    restores_minimum: bool = False  # its autoscaler regrows a pool that evictions took below its minimum
     # The provider refuses to leave a cluster with no pool of this kind.
     is_vital: Callable[[Pool], bool] = lambda pool: False
     vital_kind: str = "pool"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._core.errors import WaitTimeoutError
-from .._model.pool import Pool, Status
+from .._model.pool import Fields, Pool, Status
 from .plan import Action, Plan, Step
 
 _MAY_BE_STUCK = (Status.CREATING, Status.UPDATING)
@@ -18,9 +18,12 @@ def frees_a_busy_pool(step: Step) -> bool:
     # A roll, or a change that needs a cordon, is only safe on nodes that hold still.
     if not (step.live and step.target) or any(change.hazards for change in step.changes):
         return False
-    before, after = step.live.fields, step.target.fields
+    return step.live.status in _MAY_BE_STUCK and lowers_size(step.live.fields, step.target.fields)
+
+
+def lowers_size(before: Fields, after: Fields) -> bool:
     lowers_bounds = before.autoscaling and after.autoscaling and after.autoscaling.min < before.autoscaling.min
-    return step.live.status in _MAY_BE_STUCK and bool(after.count < before.count or lowers_bounds)
+    return bool(after.count < before.count or lowers_bounds)
 
 
 def without_the_waiting(plan: Plan, pools: list[Pool]) -> Plan:

@@ -1,11 +1,13 @@
 ---
-- name: Manage the agent pools of an AKS cluster
+- name: Manage an AKS cluster and its agent pools
   module_defaults:
     group/gpuready.k8s.cloud: "{{ _aks_cloud }}"
   vars:
+    cloud_common_cluster_options: "{{ _aks_cluster_options }}"
     cloud_common_pool_defaults:
       aks:
         subnet: "{{ aks_subnet_id }}"
+        pod_subnet: "{{ aks_pod_subnet_id }}"
   block:
     - name: Check and plan everything
       ansible.builtin.import_role:

@@ -10,3 +10,13 @@ _aks_cloud:
   auth_source: "{{ aks_auth_source or omit }}"
   cloud_environment: "{{ aks_cloud_environment or omit }}"
   endpoint_url: "{{ aks_endpoint_url or omit }}"
+  aks_api_version: "{{ (aks_api_version or '') | string or omit }}"
+
+_aks_cluster_options:
+  aks:
+    tier: "{{ aks_tier }}"
+    authorized_ip_ranges: "{{ aks_authorized_ip_ranges }}"
+    identity: "{{ aks_identity }}"
+    service_cidr: "{{ aks_service_cidr }}"
+    node_os_upgrades: "{{ aks_node_os_upgrades }}"
+    tags: "{{ aks_tags }}"

@@ -14,10 +14,10 @@ class Cloud(Harness):
     provider = "aks"
     libraries = ("azure", "msal")
     in_place = "count autoscaling labels taints tags sharing aks.mode aks.max_surge"
-    disruptive = "aks.version"
+    disruptive = "aks.version aks.os_sku"
     replace = """
         instance_type zones spot reservation disk.size_gb disk.type aks.gpu_driver aks.spot_max_price
-        aks.eviction_policy aks.os_sku aks.max_pods aks.subnet aks.proximity_placement_group
+        aks.eviction_policy aks.max_pods aks.subnet aks.pod_subnet aks.proximity_placement_group
     """
     not_compared = "gpu"
 
@@ -31,7 +31,8 @@ class Cloud(Harness):
     changeable = {  # noqa: RUF012
         "aks.mode": ("User", "System"),
         "aks.max_surge": ("1", "33%"),
-        "aks.version": ("1.33.5", "1.34.3"),
+        "aks.version": ("1.33", "1.34"),
+        "aks.os_sku": ("Ubuntu", "AzureLinux"),
     }
 
     def start(self):
@@ -79,6 +80,18 @@ class Cloud(Harness):
             "orchestratorVersion": "1.34.4",
             "nodeImageVersion": "AKSUbuntu-2404gen2containerd-202612.01.0",
         }
+
+    def make_stuck(self, name):
+        pool = self.cluster.pools[name]
+        pool.machines -= 1
+        pool.properties["provisioningState"] = "Scaling"
+
+    def make_busy(self, name):
+        self.cluster.state = "Upgrading"
+        return lambda: setattr(self.cluster, "state", "Succeeded")
+
+    def lock(self, name):
+        self.cloud.manager.locks[self.cluster.id] = "CanNotDelete"
 
     def resources(self):
         return sorted(self.cluster.pools)

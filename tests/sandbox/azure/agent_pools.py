@@ -6,9 +6,9 @@ import uuid
 from collections.abc import Callable, Mapping
 
 from tests.sandbox.azure import pool_rules
-from tests.sandbox.azure.clusters import VERSIONS, AgentPool, ManagedCluster
+from tests.sandbox.azure.clusters import AgentPool, ManagedCluster, full_version
 from tests.sandbox.azure.sizes import SIZES
-from tests.sandbox.azure.wire import FAILURES, ArmError, Json, invalid
+from tests.sandbox.azure.wire import FAILURES, FAULTS, ArmError, Json, in_progress, invalid
 from tests.sandbox.cloudkit import StandIn
 
 _DEFAULTS = {
@@ -23,17 +23,19 @@ _DEFAULTS = {
     "scaleDownMode": "Delete",
     "enableFIPS": False,
     "powerState": {"code": "Running"},
-    "orchestratorVersion": VERSIONS[-1],
     "nodeImageVersion": "AKSUbuntu-2404gen2containerd-202609.01.0",
 }
 # A PUT replaces the pool, so what it leaves out of these is gone.
 _REPLACED = ("minCount", "maxCount", "nodeLabels", "nodeTaints", "tags", "status")
+_IDLE = ("Succeeded", "Failed", "Canceled")
 
 
 class AgentPools:
     def __init__(self, cloud: StandIn) -> None:
         self.operations: dict[str, Json] = {}
         self.reservations: dict[str, int] = {}  # the machines that each capacity reservation group holds
+        # AKS's documents name both values as the default.
+        self.default_management_mode = "Unmanaged"
         self._cloud = cloud
 
     def put(self, cluster: ManagedCluster, name: str, body: Json, headers: Mapping[str, str]) -> str:
@@ -44,31 +46,41 @@ class AgentPools:
         before = pool.properties if pool else {}
         if (pool and headers.get("if-none-match")) or headers.get("if-match") not in (None, before.get("eTag")):
             raise ArmError(412, "PreconditionFailed", "The eTag does not match.")
+        _require_idle(cluster.state)
         if pool:
-            _require_idle(pool)
+            self._count_write(pool)
+            _require_idle(before["provisioningState"])
             pool_rules.check_change(before, sent)
             properties = {key: value for key, value in before.items() if key not in _REPLACED} | sent
         else:
             pool_rules.check_new(name, sent)
-            properties = _with_defaults(sent)
+            properties = {"orchestratorVersion": cluster.version} | _with_defaults(sent, self.default_management_mode)
+            pool_rules.check_fit(
+                properties, [each.properties for each in cluster.pools.values()], cluster.body["identity"]
+            )
         if properties["type"] == "VirtualMachineScaleSets":
-            pool_rules.check_values(properties)
+            pool_rules.check_values(properties, before)
         version = _version_after(before, properties["orchestratorVersion"])
         properties.setdefault("currentOrchestratorVersion", version)
         written = cluster.pools.setdefault(name, AgentPool(name, {}))
         written.properties = {key: value for key, value in properties.items() if value not in ({}, [])}
         launches = properties["vmSize"] if written.wanted > written.machines else None
         failure = self._cloud.take_failure(launches) or self._shortage(cluster, properties)
+        failure = failure or (None if pool else _subnet_race(cluster, written))
 
         def finish() -> None:
             written.properties["currentOrchestratorVersion"] = version
             written.machines = written.wanted
             cluster.sync(written)
 
-        return self._start(written, "Updating" if pool else "Creating", finish, failure)
+        state = "Creating" if not pool else "Updating" if properties["count"] == before["count"] else "Scaling"
+        return self._start(written, state, finish, failure)
 
     def delete(self, cluster: ManagedCluster, pool: AgentPool) -> str:
-        _require_idle(pool)
+        """A deletion preempts the pool's own operation."""
+        _require_idle(cluster.state)
+        if pool.properties["provisioningState"] == "Deleting":
+            raise in_progress("Deleting")
         if [each for each in cluster.pools.values() if each.properties["mode"] == "System"] == [pool]:
             raise invalid("There has to be at least one system agent pool.", "OperationNotAllowed")
 
@@ -84,13 +96,25 @@ class AgentPools:
         wanted = sum(each.wanted for each in users)
         return "capacity" if group and wanted > self.reservations.get(group, 0) else None
 
+    def abort(self, pool: AgentPool) -> None:
+        if pool.properties["provisioningState"] in (*_IDLE, "Deleting"):
+            raise ArmError(409, "OperationNotAllowed", "There is no operation that can be aborted.")
+        _preempt(pool)
+        pool.properties |= {"provisioningState": "Canceled", "eTag": str(uuid.uuid4())}
+
+    def new_operation(self) -> Json:
+        operation = {"name": str(uuid.uuid4()), "status": "InProgress"}
+        self.operations[operation["name"]] = operation
+        return operation
+
     def _start(self, pool: AgentPool, state: str, finish: Callable[[], None], failure: str | None) -> str:
-        name = str(uuid.uuid4())
-        operation: Json = {"name": name, "status": "InProgress"}
-        self.operations[name] = operation
-        pool.properties |= {"provisioningState": state, "eTag": name}
+        _preempt(pool)
+        operation = pool.operation = self.new_operation()
+        pool.properties |= {"provisioningState": state, "eTag": operation["name"]}
 
         def end() -> None:
+            if operation["status"] == "Canceled":
+                return
             if failure:
                 operation["error"] = FAILURES[failure]
                 pool.properties["status"] = {"provisioningError": FAILURES[failure]}
@@ -100,18 +124,41 @@ class AgentPools:
             pool.properties |= {"provisioningState": operation["status"], "eTag": str(uuid.uuid4())}
 
         self._cloud.schedule(end)
-        return name
+        return str(operation["name"])
+
+    def _count_write(self, pool: AgentPool) -> None:
+        now = self._cloud.timeline.now()
+        pool.writes_left, pool.written_at = min(20, pool.writes_left + (now - pool.written_at) / 60), now
+        if pool.writes_left < 1:
+            raise FAULTS["throttle"]
+        pool.writes_left -= 1
 
 
-def _require_idle(pool: AgentPool) -> None:
-    if pool.properties["provisioningState"] not in ("Succeeded", "Failed"):
-        raise ArmError(409, "OperationNotAllowed", "Another operation on this agent pool is in progress.")
+def _preempt(pool: AgentPool) -> None:
+    if pool.operation and pool.operation["status"] == "InProgress":
+        pool.operation |= {"status": "Canceled", "error": {"code": "AKSOperationPreempted", "message": "Preempted."}}
 
 
-def _with_defaults(sent: Json) -> Json:
+def _require_idle(state: str) -> None:
+    if state not in _IDLE:
+        raise in_progress(state)
+
+
+def _subnet_race(cluster: ManagedCluster, pool: AgentPool) -> str | None:
+    """Two creations in one subnet of the user's are both accepted, and the later one can fail."""
+    creating = [each for each in cluster.pools.values() if each.properties.get("provisioningState") == "Creating"]
+    subnet = pool.properties.get("vnetSubnetID")
+    return "subnet" if subnet and any(each.properties.get("vnetSubnetID") == subnet for each in creating) else None
+
+
+def _with_defaults(sent: Json, management_mode: str) -> Json:
     properties = _DEFAULTS | sent | _os_disk(sent)
     if SIZES[sent["vmSize"].lower()].product:
         properties["gpuProfile"] = {"driver": "Install"} | sent.get("gpuProfile", {})
+        if management_mode == "Managed" and properties["gpuProfile"]["driver"] == "Install":
+            properties["gpuProfile"].setdefault("nvidia", {"managementMode": management_mode})
+    if "podSubnetID" in sent:
+        properties.setdefault("podIPAllocationMode", "DynamicIndividual")
     if sent.get("scaleSetPriority") != "Spot":
         return {"upgradeSettings": {"maxSurge": "10%"}} | properties
     properties["nodeLabels"] = {**sent.get("nodeLabels", {}), pool_rules.SPOT_KEY: "spot"}
@@ -131,14 +178,7 @@ def _os_disk(sent: Json) -> Json:
     return {"osDiskType": kind, "osDiskSizeGB": sent.get("osDiskSizeGB", default)}
 
 
-def _full_version(version: str) -> str:
-    for known in VERSIONS:
-        if version in (known, known.rpartition(".")[0]):
-            return known
-    raise invalid(f"Version {version} is not supported in this region.", "AgentPoolK8sVersionNotSupported")
-
-
 def _version_after(before: Json, asked: str) -> str:
     """The same version asked for again moves nothing, and only another one must be supported."""
     running: str = before.get("currentOrchestratorVersion", "")
-    return running if asked in (running, running.rpartition(".")[0]) else _full_version(asked)
+    return running if asked in (running, running.rpartition(".")[0]) else full_version(asked)

@@ -10,11 +10,14 @@ import yaml
 
 from tests.sandbox.azure.entra import AKS_SERVER, TENANT
 from tests.sandbox.azure.sizes import LOCATION, SIZES
-from tests.sandbox.azure.wire import Json
+from tests.sandbox.azure.wire import Json, invalid
 from tests.sandbox.kube.pki import new_pki
 from tests.sandbox.machines import Cluster, Machine
 
-VERSIONS = ("1.32.9", "1.33.5", "1.34.3")
+LONG_TERM_VERSIONS = ("1.32.9", "1.33.5", "1.34.3")  # past their usual support
+VERSIONS = (*LONG_TERM_VERSIONS, "1.35.6", "1.36.2", "1.37.0")
+DEFAULT_VERSION = "1.36.2"
+MANAGED_GPU_TAG = "EnableManagedGPUExperience"
 _MIG_INSTANCES = {"MIG1g": 7, "MIG2g": 3, "MIG3g": 2, "MIG4g": 1, "MIG7g": 1}
 
 
@@ -23,6 +26,9 @@ class AgentPool:
     name: str
     properties: Json
     machines: int = 0
+    operation: Json | None = None  # the latest
+    writes_left: float = 20  # a bucket, which gains one a minute
+    written_at: float = 0
 
     @property
     def wanted(self) -> int:
@@ -44,6 +50,9 @@ class ManagedCluster:
     id: str
     name: str
     entra_id: bool
+    version: str
+    body: Json  # as it was written, less its pools
+    state: str = "Succeeded"
     control_plane: Cluster | None = None
     running: bool = True
     pools: dict[str, AgentPool] = field(default_factory=dict)
@@ -56,15 +65,17 @@ class ManagedCluster:
 
     def resource(self) -> Json:
         properties = {
-            "provisioningState": "Succeeded",
+            **self.body["properties"],
+            "provisioningState": self.state,
             "powerState": {"code": "Running" if self.running else "Stopped"},
-            "kubernetesVersion": VERSIONS[-1].rpartition(".")[0],
-            "currentKubernetesVersion": VERSIONS[-1],
+            "kubernetesVersion": self.version.rpartition(".")[0],
+            "currentKubernetesVersion": self.version,
+            "agentPoolProfiles": [{"name": name, **pool.properties} for name, pool in self.pools.items()],
             "fqdn": f"{self.name}.aks.invalid",
             "nodeResourceGroup": self.node_group,
             **({"aadProfile": {"managed": True, "tenantID": TENANT}} if self.entra_id else {}),
         }
-        return {"id": self.id, "name": self.name, "location": LOCATION, "properties": properties}
+        return {**self.body, "id": self.id, "name": self.name, "location": LOCATION, "properties": properties}
 
     def user_credentials(self) -> Json:
         plane = self.control_plane
@@ -92,12 +103,20 @@ class ManagedCluster:
             self.control_plane.set_machines(pool.name, [_machine(name, pool, self) for name in pool.machine_names()])
 
 
+def full_version(version: str) -> str:
+    for known in VERSIONS:
+        if version in (known, known.rpartition(".")[0]):
+            return known
+    raise invalid(f"Version {version} is not supported in this region.", "AgentPoolK8sVersionNotSupported")
+
+
 def _machine(name: str, pool: AgentPool, cluster: ManagedCluster) -> Machine:
     group = f"/subscriptions/{cluster.id.split('/')[2]}/resourceGroups/{cluster.node_group.lower()}"
     scale_set = f"{group}/providers/Microsoft.Compute/virtualMachineScaleSets/{name[:-6]}"
     properties = pool.properties
     size, profile = SIZES[pool.size.lower()], properties.get("gpuProfile", {})
     managed = profile.get("nvidia", {}).get("managementMode") == "Managed"
+    managed = managed or properties.get("tags", {}).get(MANAGED_GPU_TAG) == "true"
     has_driver = bool(size.product) and (managed or profile.get("driver") != "None")
     taints = []
     for taint in properties.get("nodeTaints", ()):

@@ -13,7 +13,7 @@ SPOT_KEY = "kubernetes.azure.com/scalesetpriority"
 SPOT_TAINT = f"{SPOT_KEY}=spot:NoSchedule"
 _CHANGEABLE = {
     *("count", "enableAutoScaling", "minCount", "maxCount", "nodeLabels", "nodeTaints", "mode", "tags"),
-    *("upgradeSettings", "scaleDownMode", "orchestratorVersion", "powerState"),
+    *("upgradeSettings", "scaleDownMode", "orchestratorVersion", "powerState", "osSKU"),
 }
 _TAINT = re.compile(r"[\w./-]+=[\w.-]*:(NoSchedule|PreferNoSchedule|NoExecute)")
 
@@ -49,6 +49,9 @@ def check_schema(body: Json, model: str = "AgentPool") -> None:
         if named and hasattr(kind, "__members__"):
             if value not in [member.value for member in kind or ()]:
                 raise invalid(f"The value '{value}' of {key} is not valid.")
+        elif named and "dict[" in annotation:
+            for item in value.values():
+                check_schema(item, named[1])
         elif named and isinstance(value, dict):
             check_schema(value, named[1])
         elif named and isinstance(value, list):
@@ -59,6 +62,8 @@ def check_schema(body: Json, model: str = "AgentPool") -> None:
 
 
 def _is_a(value: object, annotation: str) -> bool:
+    if annotation == str(type(value)):  # a required property
+        return True
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         return f"[{type(value).__name__}[" in annotation and all(isinstance(item, str) for item in items)
@@ -79,8 +84,23 @@ def check_new(name: str, pool: Json) -> None:
         raise invalid("This VM size has no multi-instance GPU.")
     if pool.get("scaleSetPriority") != "Spot" and pool.keys() & {"spotMaxPrice", "scaleSetEvictionPolicy"}:
         raise invalid("Only a spot pool has a price and an eviction policy.")
+    if "podSubnetID" in pool and "vnetSubnetID" not in pool:
+        raise invalid("A pod subnet needs a node subnet.")
     if "nodeImageVersion" in pool:
         raise invalid("nodeImageVersion cannot be set on a new pool.")
+
+
+def check_fit(pool: Json, others: list[Json], identity: Json) -> None:
+    """What a new pool must have in common with its cluster."""
+    for other in others:
+        for key in ("vnetSubnetID", "podSubnetID"):
+            networks = {each.get(key, "").lower().partition("/subnets/")[0] for each in (pool, other)}
+            if len(networks) > 1:
+                raise invalid(f"All pools or none must set {key}, and in one virtual network.")
+        if other.get("podIPAllocationMode") != pool.get("podIPAllocationMode"):
+            raise invalid("The pools of a cluster cannot mix modes of pod IP allocation.")
+    if "capacityReservationGroupID" in pool and identity["type"] != "UserAssigned":
+        raise invalid("A capacity reservation group needs a cluster with a user-assigned identity.")
 
 
 def check_change(before: Json, sent: Json) -> None:
@@ -89,6 +109,8 @@ def check_change(before: Json, sent: Json) -> None:
             raise invalid("Setting nodeImageVersion starts a rollback, and there is no earlier image.")
         if sent[key] != before.get(key):
             raise invalid(f"Changing property '{key}' is not allowed.", "PropertyChangeNotAllowed")
+    if before["osType"] == "Windows" and sent.get("osSKU", before["osSKU"]) != before["osSKU"]:
+        raise invalid("Changing property 'osSKU' is not allowed.", "PropertyChangeNotAllowed")
     if before["type"] == "VirtualMachines" and sent.get("count"):
         raise invalid("A pool of the type VirtualMachines is scaled through its virtualMachinesProfile.")
     if before["powerState"]["code"] == "Stopped" and sent.get("count"):
@@ -104,10 +126,12 @@ def check_change(before: Json, sent: Json) -> None:
         raise invalid("The spot label cannot be removed.")
 
 
-def check_values(pool: Json) -> None:
+def check_values(pool: Json, before: Json) -> None:
     spot = pool.get("scaleSetPriority") == "Spot"
     if pool["enableAutoScaling"]:
-        if not pool.get("minCount", 1001) <= pool["count"] <= pool.get("maxCount", -1):
+        # An eviction can leave fewer machines than the minimum.
+        is_resized = any(pool.get(key) != before.get(key) for key in ("count", "minCount", "maxCount"))
+        if is_resized and not pool.get("minCount", 1001) <= pool["count"] <= pool.get("maxCount", -1):
             raise invalid("The count must lie between minCount and maxCount.")
         if pool.get("gpuProfile", {}).get("nvidia", {}).get("managementMode") == "Managed":
             raise invalid("Managed GPU nodes do not support the autoscaler.")

@@ -54,6 +54,7 @@ SIZES = {
     size.name.lower(): size
     for size in (
         VmSize("Standard_D4s_v5"),
+        VmSize("Standard_NC144ds_xl_RTXPRO6000BSE_v6", 1, "NVIDIA RTX PRO 6000 Blackwell Server Edition"),
         VmSize("Standard_NC4as_T4_v3", 1, "Tesla T4", local_gb=176),
         VmSize("Standard_NC64as_T4_v3", 4, "Tesla T4", local_gb=2816),
         VmSize("Standard_NC6s_v3", 1, "Tesla V100-PCIE-16GB", local_gb=320),

@@ -1,4 +1,4 @@
-"""One subscription with one resource group, behind Resource Manager's routes."""
+"""One subscription behind Resource Manager's routes."""
 
 from __future__ import annotations
 
@@ -7,27 +7,31 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Self
 from urllib.parse import parse_qsl, urlencode
 
 from tests.sandbox.azure import entra
 from tests.sandbox.azure.agent_pools import AgentPools
 from tests.sandbox.azure.clusters import AgentPool, ManagedCluster
+from tests.sandbox.azure.managed_clusters import LONG_TERM, ManagedClusters, versions
+from tests.sandbox.azure.manager import RESOURCE_GROUP as RESOURCE_GROUP
+from tests.sandbox.azure.manager import ResourceManager
 from tests.sandbox.azure.sizes import LOCATION, SIZES, SKUS
-from tests.sandbox.azure.wire import FAULTS, ArmError, Json, invalid, reply
+from tests.sandbox.azure.wire import FAULTS, SUBSCRIPTION, ArmError, Json, invalid, reply
 from tests.sandbox.cloudkit import HttpRequest, HttpResponse, RequestRecord, StandIn
 from tests.sandbox.machines import ClusterFactory
 
-SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
-RESOURCE_GROUP = "sandbox"
-_AKS_VERSION, _COMPUTE_VERSION = "2026-09-01", "2021-07-01"
+_AKS, _COMPUTE = "Microsoft.ContainerService", "Microsoft.Compute"
+_RESOURCES, _AUTHORIZATION = "Microsoft.Resources", "Microsoft.Authorization"
 _PROVIDERS = f"/subscriptions/{SUBSCRIPTION}/providers"
-_OPERATIONS = f"{_PROVIDERS}/Microsoft.ContainerService/locations/{LOCATION}/operations"
-_CLUSTER_ID = (
-    f"/subscriptions/{SUBSCRIPTION}/resourceGroups/{{}}/providers/Microsoft.ContainerService/managedClusters/{{}}"
-)
+_REGION = f"{_PROVIDERS}/{_AKS}/locations/{LOCATION}"
+_GROUP = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/([^/]+)"
+_CLUSTER_ID = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/{{}}/providers/{_AKS}/managedClusters/{{}}"
 _CLUSTER = "(" + _CLUSTER_ID.format("[^/]+", "[^/]+") + ")"
 _POOL = f"{_CLUSTER}/agentPools/([^/]+)"
+
+Handler = Callable[..., HttpResponse]
 
 
 class Azure(StandIn):
@@ -35,28 +39,57 @@ class Azure(StandIn):
 
     def __init__(self, cluster_factory: ClusterFactory | None = None, clock: Callable[[], float] = time.time) -> None:
         super().__init__(cluster_factory, clock)
-        self.clusters: dict[str, ManagedCluster] = {}
         self.agent_pools = AgentPools(self)
-        self._routes: list[tuple[str, str, str, Callable[..., HttpResponse]]] = [
-            ("GET", _CLUSTER, "managedClusters/read", self._get_cluster),
-            (
-                "POST",
-                f"{_CLUSTER}/listClusterUserCredential",
-                "managedClusters/listClusterUserCredential/action",
-                self._get_credentials,
-            ),
-            ("GET", f"{_CLUSTER}/agentPools", "managedClusters/agentPools/read", self._list_pools),
-            ("GET", _POOL, "managedClusters/agentPools/read", self._get_pool),
-            ("PUT", _POOL, "managedClusters/agentPools/write", self._put_pool),
-            ("DELETE", _POOL, "managedClusters/agentPools/delete", self._delete_pool),
-            ("GET", f"{_POOL}/machines", "managedClusters/agentPools/machines/read", self._list_machines),
-            ("GET", f"{_OPERATIONS}/([^/]+)", "locations/operations/read", self._get_operation),
-            ("GET", f"{_PROVIDERS}/Microsoft.Compute/skus", "skus/read", self._list_skus),
-        ]
+        self.manager = ResourceManager(self, lambda: [cluster.id for cluster in self.clusters.values()])
+        self.api_versions = {
+            _AKS: "2026-09-01",
+            _COMPUTE: "2021-07-01",
+            _RESOURCES: "2021-04-01",
+            _AUTHORIZATION: "2022-04-01",
+        }
+        pools, groups = "managedClusters/agentPools", "subscriptions/resourceGroups"
+        self._routes: dict[str, list[tuple[str, str, str, Handler]]] = {
+            _AKS: [
+                ("GET", _CLUSTER, "managedClusters/read", self._get_cluster),
+                ("PUT", _CLUSTER, "managedClusters/write", self._put_cluster),
+                ("DELETE", _CLUSTER, "managedClusters/delete", self._delete_cluster),
+                (
+                    "POST",
+                    f"{_CLUSTER}/listClusterUserCredential",
+                    "managedClusters/listClusterUserCredential/action",
+                    self._get_credentials,
+                ),
+                ("GET", f"{_CLUSTER}/agentPools", f"{pools}/read", self._list_pools),
+                ("GET", _POOL, f"{pools}/read", self._get_pool),
+                ("PUT", _POOL, f"{pools}/write", self._put_pool),
+                ("DELETE", _POOL, f"{pools}/delete", self._delete_pool),
+                ("POST", f"{_POOL}/abort", f"{pools}/abort/action", self._abort),
+                ("GET", f"{_POOL}/machines", f"{pools}/machines/read", self._list_machines),
+                ("GET", f"{_REGION}/operations/([^/]+)", "locations/operations/read", self._get_operation),
+                ("GET", f"{_REGION}/kubernetesVersions", "locations/kubernetesversions/read", _answer(versions)),
+            ],
+            _COMPUTE: [("GET", f"{_PROVIDERS}/{_COMPUTE}/skus", "skus/read", self._list_skus)],
+            _RESOURCES: [
+                ("GET", f"{_PROVIDERS}/([^/]+)", "subscriptions/providers/read", _answer(self.manager.provider)),
+                ("GET", _GROUP, f"{groups}/read", _answer(self.manager.group)),
+                ("PUT", _GROUP, f"{groups}/write", self._put_group),
+                ("DELETE", _GROUP, f"{groups}/delete", self._delete_group),
+                ("GET", f"{_GROUP}/resources", f"{groups}/resources/read", self._list_resources),
+            ],
+            _AUTHORIZATION: [
+                ("GET", f"(.+)/providers/{_AUTHORIZATION}/permissions", "permissions/read", self._list_permissions),
+                ("GET", f"(.+)/providers/{_AUTHORIZATION}/locks", "locks/read", self._list_locks),
+            ],
+        }
 
     def __enter__(self) -> Self:
         self.entra = entra.Entra(self.timeline.now, self.cleanup)
+        self.managed_clusters = ManagedClusters(self, self.agent_pools, self.entra)
         return super().__enter__()
+
+    @property
+    def clusters(self) -> dict[str, ManagedCluster]:
+        return self.managed_clusters.by_name
 
     @property
     def machine_types(self) -> Collection[str]:
@@ -74,20 +107,21 @@ class Azure(StandIn):
             "REQUESTS_CA_BUNDLE": str(self.entra.ca_file),
         }
 
-    def seed_cluster(self, name: str, *, entra_id: bool = True) -> ManagedCluster:
-        """A cluster with the system pool that AKS demands."""
-        cluster = ManagedCluster(_CLUSTER_ID.format(RESOURCE_GROUP, name), name, entra_id)
-
-        def authenticate(token: str) -> str | None:
-            accepted = self.entra.accepts(token, entra.AKS_SERVER) if entra_id else token == cluster.local_token
-            return entra.CLIENT_ID if accepted else None
-
-        if self.cluster_factory:
-            cluster.control_plane = self.cluster_factory(name, authenticate)
-            self.cleanup.callback(cluster.control_plane.stop)
-        self.clusters[name] = cluster
-        self.seed_pool(name, "system", vmSize="Standard_D4s_v5", mode="System")
-        return cluster
+    def seed_cluster(self, name: str, *, entra_id: bool = True, **system_pool: object) -> ManagedCluster:
+        """A cluster on 1.34 with long-term support, and with the system pool that AKS demands."""
+        properties = {
+            "dnsPrefix": "seeded",
+            "kubernetesVersion": "1.34",
+            "supportPlan": LONG_TERM,
+            "agentPoolProfiles": [{"name": "system", "vmSize": "Standard_D4s_v5", "mode": "System", **system_pool}],
+            **({"aadProfile": {"managed": True}} if entra_id else {}),
+            **({"networkProfile": {"networkPlugin": "azure"}} if "podSubnetID" in system_pool else {}),
+        }
+        body = {"location": LOCATION, "sku": {"name": "Base", "tier": "Premium"}, "identity": {"type": "UserAssigned"}}
+        with self.current_state():
+            self.managed_clusters.create(_CLUSTER_ID.format(RESOURCE_GROUP, name), body | {"properties": properties})
+            self.settle()
+        return self.clusters[name]
 
     def seed_pool(self, cluster: str, name: str, **properties: object) -> None:
         """Make a pool as another tool would."""
@@ -118,33 +152,35 @@ class Azure(StandIn):
         self.clusters[cluster].pools[name].properties["powerState"] = {"code": "Stopped"}
 
     def respond(self, request: HttpRequest) -> HttpResponse | None:
-        for method, pattern, action, handle in self._routes:
-            if method == request.method and (found := re.fullmatch(pattern, request.path, re.IGNORECASE)):
-                return self._exchange(request, action, handle, found.groups())
+        for service, routes in self._routes.items():
+            for method, pattern, action, handle in routes:
+                if method == request.method and (found := re.fullmatch(pattern, request.path, re.IGNORECASE)):
+                    is_write = method in ("PUT", "DELETE") or handle == self._abort
+                    record = RequestRecord(service, action, json.loads(request.body or "{}"), is_write=is_write)
+                    perform = partial(self._perform, request, record, handle, found.groups())
+                    return self.exchange(record, perform, lambda fault: FAULTS[fault].response())
         return ArmError(404, "SubscriptionNotFound", "The subscription or the route is not known.").response()
 
-    def _exchange(
-        self, request: HttpRequest, action: str, handle: Callable[..., HttpResponse], names: Sequence[str]
-    ) -> HttpResponse | None:
-        service = "Microsoft.Compute" if action == "skus/read" else "Microsoft.ContainerService"
-        params = json.loads(request.body or "{}")
-        record = RequestRecord(service, action, params, is_write=request.method in ("PUT", "DELETE"))
-
-        def perform() -> HttpResponse:
-            try:
-                token = request.headers.get("authorization", "").removeprefix("Bearer ")
-                if not self.entra.accepts(token, entra.MANAGER):
-                    return FAULTS["expired_token"].response()
-                version = _COMPUTE_VERSION if action == "skus/read" else _AKS_VERSION
-                if dict(parse_qsl(request.query)).get("api-version") != version:
-                    raise invalid(f"The api-version must be {version}.", "InvalidApiVersionParameter")
-                return handle(request, *names)
-            except ArmError as error:
-                return error.response()
-
-        return self.exchange(record, perform, lambda fault: FAULTS[fault].response())
+    def _perform(
+        self, request: HttpRequest, record: RequestRecord, handle: Handler, names: Sequence[str]
+    ) -> HttpResponse:
+        token = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if not self.entra.accepts(token, entra.MANAGER):
+            return FAULTS["expired_token"].response()
+        if not self.manager.allows(f"{record.service}/{record.operation}"):
+            return FAULTS["denied"].response()
+        version = "2016-09-01" if record.operation == "locks/read" else self.api_versions[record.service]
+        try:
+            if dict(parse_qsl(request.query)).get("api-version") != version:
+                raise invalid(f"The supported api-versions are '{version}'.", "NoRegisteredProviderFound")
+            if record.is_write:
+                self.manager.check_write(request.method, request.path, record.service)
+            return handle(request, *names)
+        except ArmError as error:
+            return error.response()
 
     def _cluster(self, resource_id: str) -> ManagedCluster:
+        self.manager.group(resource_id.split("/")[4])
         for cluster in self.clusters.values():
             if cluster.id.lower() == resource_id.lower():
                 return cluster
@@ -162,10 +198,25 @@ class Azure(StandIn):
         return reply(200, {"value": page, **({"nextLink": link} if token else {})})
 
     def _link(self, operation: str) -> dict[str, str]:
-        return {"Azure-AsyncOperation": f"{self.endpoint}{_OPERATIONS}/{operation}?api-version={_AKS_VERSION}"}
+        link = f"{self.endpoint}{_REGION}/operations/{operation}?api-version={self.api_versions[_AKS]}"
+        return {"Azure-AsyncOperation": link}
 
     def _get_cluster(self, _: HttpRequest, cluster_id: str) -> HttpResponse:
         return reply(200, self._cluster(cluster_id).resource())
+
+    def _put_cluster(self, request: HttpRequest, cluster_id: str) -> HttpResponse:
+        self.manager.group(cluster_id.split("/")[4])
+        if cluster_id.rpartition("/")[2] in self.clusters:
+            if request.headers.get("if-none-match"):
+                raise ArmError(412, "PreconditionFailed", "The cluster exists.")
+            raise NotImplementedError("this would overwrite a cluster")
+        operation = self.managed_clusters.create(cluster_id, json.loads(request.body))
+        return reply(201, self._cluster(cluster_id).resource(), self._link(operation))
+
+    def _delete_cluster(self, _: HttpRequest, cluster_id: str) -> HttpResponse:
+        if cluster_id.rpartition("/")[2] not in self.clusters:
+            return HttpResponse(204)
+        return HttpResponse(202, headers=self._link(self.managed_clusters.delete(self._cluster(cluster_id))))
 
     def _get_credentials(self, _: HttpRequest, cluster_id: str) -> HttpResponse:
         return reply(200, self._cluster(cluster_id).user_credentials())
@@ -188,6 +239,10 @@ class Azure(StandIn):
             return HttpResponse(204)
         return HttpResponse(202, headers=self._link(self.agent_pools.delete(cluster, cluster.pools[name])))
 
+    def _abort(self, _: HttpRequest, cluster_id: str, name: str) -> HttpResponse:
+        self.agent_pools.abort(self._pool(cluster_id, name))
+        return HttpResponse(204)
+
     def _list_machines(self, request: HttpRequest, cluster_id: str, name: str) -> HttpResponse:
         return self._page(request, [{"name": each} for each in self._pool(cluster_id, name).machine_names()])
 
@@ -197,6 +252,28 @@ class Azure(StandIn):
     def _list_skus(self, request: HttpRequest) -> HttpResponse:
         here = dict(parse_qsl(request.query)).get("$filter") == f"location eq '{LOCATION}'"
         return self._page(request, SKUS if here else [])
+
+    def _put_group(self, request: HttpRequest, name: str) -> HttpResponse:
+        return reply(201, self.manager.put_group(name, json.loads(request.body)))
+
+    def _delete_group(self, _: HttpRequest, name: str) -> HttpResponse:
+        self.manager.delete_group(name)
+        return HttpResponse(202)
+
+    def _list_resources(self, request: HttpRequest, name: str) -> HttpResponse:
+        return self._page(request, self.manager.resources(name))
+
+    def _list_permissions(self, request: HttpRequest, scope: str) -> HttpResponse:
+        if group := re.match(_GROUP, scope, re.IGNORECASE):
+            self.manager.group(group[1])
+        return self._page(request, [{"actions": self.manager.granted, "notActions": []}])
+
+    def _list_locks(self, request: HttpRequest, scope: str) -> HttpResponse:
+        return self._page(request, self.manager.locks_on(scope))
+
+
+def _answer(read: Callable[..., Json]) -> Handler:
+    return lambda _, *names: reply(200, read(*names))
 
 
 def _resource(pool: AgentPool) -> Json:

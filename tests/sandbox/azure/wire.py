@@ -9,6 +9,8 @@ from typing import Any
 from tests.sandbox.cloudkit import HttpResponse
 
 Json = dict[str, Any]
+SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
+_OF_THE_MANAGER = ("ScopeLocked", "MissingSubscriptionRegistration", "NoRegisteredProviderFound")
 
 
 def reply(status: int, body: object, headers: Mapping[str, str] | None = None) -> HttpResponse:
@@ -23,11 +25,17 @@ class ArmError(Exception):
 
     def response(self) -> HttpResponse:
         # AKS's own refusals come bare, and those of Resource Manager in a wrapper.
-        return reply(self.status, self.body if self.status in (400, 409) else {"error": self.body})
+        is_bare = self.status in (400, 409) and self.body["code"] not in _OF_THE_MANAGER
+        return reply(self.status, self.body if is_bare else {"error": self.body})
 
 
 def invalid(message: str, code: str = "InvalidParameter") -> ArmError:
     return ArmError(400, code, message)
+
+
+def in_progress(state: str) -> ArmError:
+    message = f"Operation is not allowed: Another operation ({state}) is in progress, please wait for it to finish."
+    return ArmError(409, "OperationNotAllowed", message)
 
 
 FAULTS = {
@@ -44,5 +52,6 @@ FAILURES = {
     },
     "quota": {"code": "ErrCode_InsufficientVCPUQuota", "message": "Insufficient vcpu quota for this family."},
     "join": {"code": "VMExtensionProvisioningError", "message": "The node could not reach the API server."},
+    "subnet": {"code": "SetVNetOwnershipFailed", "message": "Another operation on the subnet is in progress."},
     "eviction": {"code": "PodDrainFailure", "message": "An eviction was refused by a disruption budget."},
 }

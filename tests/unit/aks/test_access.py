@@ -87,9 +87,9 @@ def test_with_local_accounts_the_kubeconfig_is_azures_own(aks):
     assert kubeconfig_user(aks, "plain") == {"token": cluster.local_token}
 
 
-def test_a_missing_cluster_is_not_created_and_has_nothing_to_remove(aks):
-    with pytest.raises(GpuReadyError, match="cannot create clusters on aks"):
-        run_gpu_cluster(aks, name="typo")
+def test_a_missing_cluster_is_not_created_unasked_and_has_nothing_to_remove(aks):
+    with pytest.raises(GpuReadyError, match="gpu_cluster_create"):
+        run_gpu_cluster(aks, name="typo", create=False)
     assert not run_gpu_cluster(aks, name="typo", state="absent", keep_foreign=True)["changed"]
 
 

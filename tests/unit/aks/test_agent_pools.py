@@ -67,7 +67,7 @@ def test_a_spot_pool_can_be_replaced_by_a_regular_one_and_back(aks):
 @pytest.mark.parametrize(
     ("driver", "profile", "supplied"),
     [
-        (None, {"driver": "Install"}, ["driver", "toolkit"]),
+        (None, {"driver": "Install", "nvidia": {"managementMode": "Unmanaged"}}, ["driver", "toolkit"]),
         ("None", {"driver": "None"}, []),
         (False, {"driver": "None"}, []),
         (
@@ -148,7 +148,7 @@ def test_amd_gpus_do_not_count_and_unknown_ones_must_be_named(aks):
         ({"sharing": {"mig": "1g.10gb"}}, "has no MIG"),
         ({"instance_type": "Standard_D4s_v5", "aks": {"gpu_driver": "none"}}, "only for a pool with NVIDIA GPUs"),
         ({"instance_type": "Standard_D4s_v5", "gpu": {"model": "T4", "count": 1}}, "has no NVIDIA GPUs"),
-        ({"autoscaling": {"min": 0, "max": 2}, "aks": {"gpu_driver": "managed"}}, "allows no autoscaling"),
+        ({"sharing": {"time_slicing": 2}, "aks": {"gpu_driver": "managed"}}, "allows no time_slicing"),
         ({"aks": {"spot_max_price": 1}}, "only for a pool with spot machines"),
         ({"spot": True, "aks": {"spot_max_price": 0.000001}}, "5 decimals"),
         ({"spot": True, "aks": {"mode": "system"}}, "no spot machines"),

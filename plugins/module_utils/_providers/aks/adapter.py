@@ -5,14 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..._cloud_api.pools import CloudPools
-from ..._core.errors import GpuReadyError, NotFoundError
+from ..._core.errors import GpuReadyError
 from ..._core.inputs import Json
+from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._model.pool import Pool, Status
-from ..._pools.provider import Wanted
-from .agent_pool import properties_of, size_names, to_pool
+from ..._pools.provider import Wanted, Write
+from .agent_pool import is_stopped, properties_of, size_names, to_pool
 from .catalog import Catalog
 from .cluster import AksCluster
+from .pool_checks import check_pools
 from .predict import Predictor
 from .rules import RULES
 from .writer import Writer
@@ -29,13 +31,9 @@ class AksPools(CloudPools[AksCluster]):
         super().__init__(cluster, Writer(cluster, self._catalog, run))
 
     def list_pools(self) -> list[Pool]:
-        try:
-            power = self._cluster.description["properties"].get("powerState") or {}
-        except NotFoundError:
-            if self._preflight:
-                return []
-            raise
-        if power.get("code") == "Stopped":
+        if self._preflight and not self._cluster.exists:
+            return []
+        if is_stopped(self._cluster.description["properties"]):
             raise GpuReadyError(f"{self.cluster_title} is stopped.", "Start it with 'az aks start', then run again.")
         listed = self._cluster.azure.items(self._cluster.path("/agentPools"), f"list the pools of {self.cluster_title}")
         return [self._pool(each["name"], each["properties"]) for each in listed]
@@ -47,7 +45,12 @@ class AksPools(CloudPools[AksCluster]):
                 f"Pool '{pool.name}' has GPUs, and Azure does not say whose, so it gets no GPU stack. "
                 "If they are NVIDIA's, add gpu: {model: MODEL, count: N} to it."
             )
+        if pool.status is Status.STOPPED and pool.unsized:
+            self._run.warn(f"Pool '{pool.name}' is stopped, so it has no nodes. {pool.unsized.next_step}")
         return pool
+
+    def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
+        check_pools(self._cluster, self._catalog, writes, preflight)
 
     def _pool(self, name: str, properties: Json) -> Pool:
         pool = to_pool(name, properties, self._catalog.main_type(size_names(properties)), self._cluster.name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ..._core.inputs import Json, as_list
@@ -13,12 +14,15 @@ from ..._core.taints import NO_SCHEDULE, Taint
 from ..._model.node_labels import sharing_labels, sharing_of, users_labels
 from ..._model.platforms import AKS
 from ..._model.pool import Bounds, Fields, Gpu, Pool, Preinstalled, Sharing, StackHints, Status, Unsized
-from .catalog import VmSize
+from .catalog import VmSize, needs_grid
+from .cluster import API_VERSION
 from .rules import RESERVED_DOMAINS
 from .session import health_issue_of
 
 SPOT_TAINT = Taint("kubernetes.azure.com/scalesetpriority", "spot", NO_SCHEDULE)
 
+# The earlier way to ask for AKS's whole GPU stack.
+_MANAGED_TAG = "EnableManagedGPUExperience"
 _LONGEST_NAME = 12
 # The fields that are a property under another name.
 _PROPERTIES = {
@@ -31,6 +35,7 @@ _PROPERTIES = {
     "aks.os_sku": "osSKU",
     "aks.max_pods": "maxPods",
     "aks.subnet": "vnetSubnetID",
+    "aks.pod_subnet": "podSubnetID",
     "aks.proximity_placement_group": "proximityPlacementGroupID",
     "aks.mode": "mode",
     "gpu_instance_profile": "gpuInstanceProfile",
@@ -38,8 +43,9 @@ _PROPERTIES = {
 _SCALE_SETS = "VirtualMachineScaleSets"
 _READ_ONLY = ("eTag", "provisioningState", "currentOrchestratorVersion", "status")
 _NEVER_SENT = (*_READ_ONLY, "nodeImageVersion")  # which, sent back, can start a rollback
-_GPU_PROFILES = {
-    "install": {"driver": "Install"},
+_GPU_PROFILES: dict[str, Json] = {
+    # AKS's documents name both modes as the default.
+    "install": {"driver": "Install", "nvidia": {"managementMode": "Unmanaged"}},
     "none": {"driver": "None"},
     "managed": {"driver": "Install", "nvidia": {"managementMode": "Managed"}},
 }
@@ -110,6 +116,8 @@ def to_pool(provider_name: str, properties: Json, size: VmSize, cluster: str) ->
     profiles = {aks: Sharing("mig", profile) for profile, aks in size.instance_profiles.items()}
     # The GPU stack is for Linux.
     gpu = size.gpu if properties.get("osType") != "Windows" else None
+    driver = _driver_of(properties) if gpu or size.unknown_gpus else None
+    is_managed_by_tag = driver == "install" and bool(managed_tag(tags))
     values = {
         **{field: properties.get(key) for field, key in _PROPERTIES.items()},
         "instance_type": (size.name,) if size.name else None,
@@ -124,7 +132,8 @@ def to_pool(provider_name: str, properties: Json, size: VmSize, cluster: str) ->
         "taints": tuple(sorted(taints - {SPOT_TAINT} if spot else taints)),
         "tags": tags,
         "sharing": sharing_of(labels) or profiles.get(properties.get("gpuInstanceProfile") or ""),
-        "aks.gpu_driver": _driver_of(properties) if gpu or size.unknown_gpus else None,
+        "aks.gpu_driver": "managed" if is_managed_by_tag else driver,
+        "windows_sku": properties.get("osSKU") if properties.get("osType") == "Windows" else None,
         "aks.max_surge": (properties.get("upgradeSettings") or {}).get("maxSurge"),
         "aks.version": properties.get("currentOrchestratorVersion") or properties.get("orchestratorVersion"),
     }
@@ -141,17 +150,22 @@ def to_pool(provider_name: str, properties: Json, size: VmSize, cluster: str) ->
         generation=generation,
         health_issue=health_issue_of(error_of(properties)) if status is Status.FAILED else None,
         unsized=_unsized(provider_name, properties),
+        synonyms={"aks.gpu_driver": "install"} if is_managed_by_tag else {},
         machine_bound=() if _has_chosen_disk(fields, size) else ("disk.size_gb", "disk.type"),
         raw=properties,
     )
     return described(pool, fields, gpu)
 
 
+def managed_tag(tags: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in tags.items() if (key.lower(), value.lower()) == (_MANAGED_TAG.lower(), "true")}
+
+
 def _unsized(name: str, properties: Json) -> Unsized | None:
     if is_stopped(properties):
         return Unsized("is stopped", f"Start it with 'az aks nodepool start --nodepool-name {name}', then run again.")
     if (kind := properties.get("type") or _SCALE_SETS) != _SCALE_SETS:
-        step = "Leave its size and machines to 'az aks nodepool', or add a pool with another name and move the jobs."
+        step = "Leave its size out and change that with 'az aks nodepool', or move the jobs to a pool of another name."
         return Unsized(f"is of the type {kind}", step)
     return None
 
@@ -165,6 +179,9 @@ def described(pool: Pool, fields: Fields, gpu: Gpu | None) -> Pool:
     """The pool with these fields, and all that follows from them."""
     driver = fields.get("aks.gpu_driver")
     has_driver = driver in ("install", "managed")
+    hints = _STACK_HINTS.get(driver or "", StackHints())
+    if driver == "none" and any(map(needs_grid, fields.instance_types)):
+        hints = replace(hints, needs_grid_driver=True)
     selector = {AKS.pool_label: pool.provider_names[0]}
     spot_label = {SPOT_TAINT.key: SPOT_TAINT.value} if fields.spot else {}
     return replace(
@@ -176,7 +193,7 @@ def described(pool: Pool, fields: Fields, gpu: Gpu | None) -> Pool:
         provider_taints=(SPOT_TAINT,) if fields.spot else (),
         preinstalled=Preinstalled(driver=has_driver, toolkit=has_driver, device_plugin=driver == "managed"),
         nvidia_default_runtime=has_driver,
-        stack_hints=_STACK_HINTS.get(driver or "", StackHints()),
+        stack_hints=hints,
         details={"gpu_driver": driver, "mig_by_provider": bool(fields.get("gpu_instance_profile"))},
     )
 
@@ -185,14 +202,13 @@ def writable(properties: Json) -> Json:
     return {key: value for key, value in properties.items() if key not in _NEVER_SENT and value is not None}
 
 
-def creation(target: Pool) -> Json:
+def creation(target: Pool, api_version: str) -> Json:
     """The properties that create a pool.
 
     They start from `properties_of`, which holds the markers, and for a successor the settings that have no field, such
     as its kubelet's.
     """
     fields = target.fields
-    driver = fields.get("aks.gpu_driver")
     properties = {
         "osType": "Linux",
         "type": _SCALE_SETS,
@@ -202,13 +218,21 @@ def creation(target: Pool) -> Json:
         "vmSize": fields.instance_type,
         "availabilityZones": list(fields.zones) or None,
         "scaleSetPriority": "Spot" if fields.spot else None,
-        "gpuProfile": _GPU_PROFILES[driver] if driver else None,
+        "gpuProfile": _gpu_profile(fields, api_version),
         "orchestratorVersion": fields.get("aks.version"),
     }
     # AKS takes no surge for spot machines, so a predecessor's setting must not carry over.
     if fields.spot:
         properties["upgradeSettings"] = None
     return writable(properties | settings(target, properties, frozenset(fields)))
+
+
+def _gpu_profile(fields: Fields, api_version: str) -> Mapping[str, object] | None:
+    driver = fields.get("aks.gpu_driver")
+    # The tag says it already, and an older API may refuse the mode as unknown.
+    if (driver == "managed" and managed_tag(fields.tags)) or (driver == "install" and api_version < API_VERSION):
+        return {"driver": "Install"}
+    return _GPU_PROFILES[driver] if driver else None
 
 
 def scaling(bounds: Bounds | None) -> Json:

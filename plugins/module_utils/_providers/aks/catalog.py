@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
@@ -9,7 +11,7 @@ from urllib.parse import quote
 from ..._core.inputs import Json
 from ..._core.mig import mig_profiles
 from ..._model.machine import MachineType, Offer
-from ..._model.pool import Gpu
+from ..._model.pool import Fields, Gpu
 from .cluster import AksCluster
 
 _SKUS_API_VERSION = "2021-07-01"
@@ -26,6 +28,10 @@ _NVIDIA: tuple[tuple[str, int, dict[str, int]], ...] = (
     ("H100", 80, {"ND96isr_H100_v5": 8}),
     ("H100", 94, {"NC40ads_H100_v5": 1, "NC80adis_H100_v5": 2}),
     ("H200", 141, {"ND96isr_H200_v5": 8}),
+    ("RTX PRO 6000", 24, {f"NC{size}_xl_RTXPRO6000BSE_v6": 1 for size in ("24lds", "36ds", "36lds")}),
+    ("RTX PRO 6000", 48, {f"NC{size}_xl_RTXPRO6000BSE_v6": 1 for size in ("72ds", "72lds")}),
+    ("RTX PRO 6000", 96, {f"NC{size}_xl_RTXPRO6000BSE_v6": 1 for size in ("144ds", "144lds")}),
+    ("RTX PRO 6000", 96, {f"NC{size}_xl_RTXPRO6000BSE_v6": 2 for size in ("288ds", "288lds")}),
 )
 _AMD = {f"standard_{size}".lower() for size in ("ND96isr_MI300X_v5", "NV4as_v4", "NV8as_v4", "NV16as_v4", "NV32as_v4")}
 _KNOWN = {
@@ -41,19 +47,37 @@ class VmSize(MachineType):
 
     unknown_gpus: int  # of a maker that the table does not name
     cores: int  # 0 for a size that the region does not list
+    ephemeral_gb: int | None  # the most that an ephemeral OS disk can have. None: Azure does not say
 
     @property
     def managed_disk_gb(self) -> int:
         """The size that AKS gives a managed OS disk."""
         return next(gb for cores, gb in ((64, 1024), (16, 512), (8, 256), (0, 128)) if self.cores >= cores)
 
+    def holds_disk(self, fields: Fields) -> bool:
+        """False where the pool's OS disk is an ephemeral one that surely does not fit."""
+        room = self.ephemeral_gb
+        return fields.disk_type != "Ephemeral" or room is None or room >= (fields.disk_size_gb or 1)
+
     @property
     def instance_profiles(self) -> dict[str, str]:
         """AKS's name for each MIG profile that it can set. It has only the smallest for a number of slices."""
-        profiles = mig_profiles(self.gpu.model, self.gpu_memory_gb) if self.gpu else None
+        profiles = mig_profiles(self.gpu.model, self.gpu_memory_gb) if self.gpu and not needs_grid(self.name) else None
         most_last = sorted((profiles or {}).items(), key=lambda item: item[1])
         by_slices = {f"MIG{profile.partition('.')[0]}": profile for profile, _ in most_last}
         return {profile: name for name, profile in by_slices.items()}
+
+
+def needs_grid(size: str) -> bool:
+    """Whether the size's GPUs are virtual ones, which run only with Azure's GRID driver."""
+    return bool(re.search("_a10_v|_rtxpro6000", size, re.IGNORECASE))
+
+
+def _ephemeral_gb(capabilities: dict[str, str]) -> int | None:
+    if capabilities.get("EphemeralOSDiskSupported") == "False":
+        return 0
+    per_gb = {"CachedDiskBytes": 2**30, "MaxResourceVolumeMB": 2**10, "NvmeDiskSizeInMiB": 2**10}
+    return max(math.ceil(float(capabilities.get(name, 0)) / unit) for name, unit in per_gb.items()) or None
 
 
 class Catalog:
@@ -62,7 +86,7 @@ class Catalog:
 
     @cached_property
     def listed(self) -> dict[str, Json]:
-        location = self._cluster.description["location"]
+        location = self._cluster.location
         query = f"api-version={_SKUS_API_VERSION}&$filter=" + quote(f"location eq '{location}'")
         path = f"/subscriptions/{self._cluster.subscription}/providers/Microsoft.Compute/skus?{query}"
         skus = self._cluster.azure.items(path, f"list the VM sizes of {location}")
@@ -90,4 +114,5 @@ class Catalog:
             offers=tuple(Offer(zone) for zone in (None, *open_zones)) if is_sold else (),
             unknown_gpus=0 if model or name.lower() in _AMD else gpus,
             cores=int(capabilities.get("vCPUs", 0)),
+            ephemeral_gb=_ephemeral_gb(capabilities),
         )

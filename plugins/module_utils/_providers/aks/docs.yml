@@ -5,7 +5,8 @@ options:
     description: The Azure subscription. It falls back to E(AZURE_SUBSCRIPTION_ID).
     type: str
   resource_group:
-    description: The cluster's resource group. It is not needed when the cluster is named by its resource id.
+    description: The cluster's resource group, which is made with a new cluster if it is missing. It is not needed when
+      the cluster is named by its resource id.
     type: str
   tenant:
     description:
@@ -30,16 +31,30 @@ options:
       - V(AzureCloud), V(AzureUSGovernment) or V(AzureChinaCloud).
       - It falls back to E(AZURE_CLOUD_ENVIRONMENT), and then to the first.
     type: str
+  aks_api_version:
+    description: The version of AKS's API, for a sovereign cloud that does not have V(2026-09-01) yet.
+    type: str
 requirements:
   - azure-identity >= 1.16.0 for AKS
 notes:
-  region: It is optional, and a cluster in another region is refused.
+  region: Only a new cluster needs it, and a cluster in another region is refused.
   endpoint_url: It falls back to E(AZURE_ENDPOINT_URL).
+  version:
+    - It must be in standard support. It is set at creation, and a value that differs later is refused.
 cluster:
   description:
-    - It has none, as the collection does not create a cluster there. Any is refused.
+    - They are set at creation, and a value that differs later is refused.
+  # Each option that a variable of the role sets, and so describes.
+  variables:
+    tier: aks_tier
+    authorized_ip_ranges: aks_authorized_ip_ranges
+    identity: aks_identity
+    service_cidr: aks_service_cidr
+    node_os_upgrades: aks_node_os_upgrades
+    tags: aks_tags
 # The names of what the collection makes. These texts are Markdown.
 stored:
+  system: The System pool of a new cluster that lists none, with two `Standard_D4s_v5`.
   POOL, POOLrN: >-
     An agent pool, and its Nth successor. A name that is not up to 12 lower-case letters and digits is cut and given
     four digits of its hash, so `gpu-serve` is `gpuservec51a`, and then `gpuserc51ar1`. A copy of a pool, whose label

@@ -1,4 +1,4 @@
-"""Azure Kubernetes Service, on a cluster that exists."""
+"""Azure Kubernetes Service."""
 
 from __future__ import annotations
 
@@ -12,19 +12,21 @@ from .session import ACCESS_OPTIONS
 
 if TYPE_CHECKING:
     from .adapter import AksPools
+    from .manager import AksManager
+
+
+def cluster(params: Json, run: Run) -> AksManager:
     from .cluster import AksCluster
+    from .manager import AksManager
 
-
-def cluster(params: Json, run: Run) -> AksCluster:
-    from .cluster import AksCluster
-
-    return AksCluster(params, run)
+    return AksManager(AksCluster(params, run), run)
 
 
 def pools(params: Json, run: Run) -> AksPools:
     from .adapter import AksPools
+    from .cluster import AksCluster
 
-    return AksPools(cluster(params, run), run, preflight=bool(params.get("preflight")))
+    return AksPools(AksCluster(params, run), run, preflight=bool(params.get("preflight")))
 
 
 ENTRY = ProviderEntry(

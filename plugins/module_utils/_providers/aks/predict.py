@@ -5,35 +5,41 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ..._cloud_api.pools import planned_pool
-from ..._core.inputs import near_miss, refuse
+from ..._core.inputs import Json, near_miss, refuse
 from ..._core.markers import CREATED_FOR_TAG, POOL_LABEL
 from ..._core.versions import is_within, version_numbers
 from ..._model.pool import Fields, Gpu, Pool, Status
 from ..._model.sharing import check_sharing
 from ..._model.spec import PoolSpec
 from ..._pools.provider import Wanted
-from .agent_pool import SPOT_TAINT, agent_pool_name, described, properties_of
+from .agent_pool import SPOT_TAINT, agent_pool_name, described, managed_tag, properties_of
 from .catalog import Catalog, VmSize
-from .cluster import AksCluster
+from .cluster import AksCluster, model_pool
+from .rules import FIRST_POOL
 
 
 @dataclass(frozen=True)
 class Predictor:
     cluster: AksCluster
     catalog: Catalog
+    future_version: str | None = None  # of a cluster that is yet to be made, where it is stated
 
     def predict(self, wanted: Wanted) -> Pool:
         spec, live, fields = wanted.spec, wanted.live, wanted.fields
         size = self.catalog.machine_type(fields.instance_type if fields.instance_types else "")
         gpu = fields.gpu or (live.gpu if live else size.gpu)
+        fields = _keeping_the_managed_tag(fields, live or wanted.predecessor)
         if live is None:
             self._check_size(spec, fields, size)
+            fields = self._in_the_cluster(spec, fields)
             fields = _with_defaults(spec, fields, size, gpu)
         elif gpu and not fields["aks.gpu_driver"]:
             raise refuse(spec.where("gpu"), f"is set, but {size.name} has no NVIDIA GPUs for Linux", "Remove it.")
         if fields.spot:
             # Terraform has users state it, so it is often copied from there.
             fields = fields.replace(taints=tuple(taint for taint in fields.taints if taint != SPOT_TAINT))
+        if fields.get("windows_sku"):
+            fields |= {"windows_sku": fields["aks.os_sku"]}
         if "missing_nodes" in fields:
             fields |= {"missing_nodes": 0 if live else None}
         upgrade = _open_upgrade(live) if live else None
@@ -52,22 +58,41 @@ class Predictor:
                 f'To finish it, set aks.version to "{upgrade}". That rolls its nodes, so it needs allow_disruption.',
             )
         if changed:
-            _check_combinations(spec, fields)
-        return described(live or self._new_pool(wanted), fields, gpu)
+            _check_combinations(spec, fields, changed)
+        if live:
+            return described(live, fields, gpu)
+        pool = self._new_pool(wanted)
+        if wanted.predecessor and not spec.fields.disk_type and not size.holds_disk(fields):
+            # AKS chose the type for the old disk's size, and chooses again.
+            fields = fields.replace(disk_type=None)
+            pool = replace(pool, left_behind=(*pool.left_behind, "disk.type Ephemeral"))
+        return described(pool, fields, gpu)
+
+    @property
+    def _model(self) -> Json:
+        return model_pool(self.cluster.description) if self.cluster.exists else {}
+
+    def _in_the_cluster(self, spec: PoolSpec, fields: Fields) -> Fields:
+        """A new pool's fields, with what follows from the pools that are there."""
+        for name, key in (("aks.subnet", "vnetSubnetID"), ("aks.pod_subnet", "podSubnetID")):
+            fields |= {name: fields.get(name) or self._model.get(key)}
+        is_first = spec.name == FIRST_POOL and not self.cluster.exists
+        return fields | {"aks.mode": fields.get("aks.mode", "System" if is_first else "User")}
 
     def _new_pool(self, wanted: Wanted) -> Pool:
         name = wanted.spec.name
         markers = {"nodeLabels": {POOL_LABEL: name}, "tags": {CREATED_FOR_TAG: self.cluster.name}}
-        raw = {**(properties_of(wanted.predecessor) if wanted.predecessor else {}), "powerState": None, **markers}
-        pool = planned_pool(wanted, "aks", agent_pool_name(name, wanted.generation), raw)
         old = wanted.predecessor
+        allocation = {"podIPAllocationMode": self._model.get("podIPAllocationMode")}
+        raw = {**allocation, **(properties_of(old) if old else {}), "powerState": None, **markers}
+        pool = planned_pool(wanted, "aks", agent_pool_name(name, wanted.generation), raw)
         # A snapshot holds one node image, which suits one family of sizes.
         if old and old.fields.instance_types != wanted.fields.instance_types and raw.pop("creationData", None):
             return replace(pool, left_behind=("the snapshot that it was made from",))
         return pool
 
     def _check_size(self, spec: PoolSpec, fields: Fields, size: VmSize) -> None:
-        where, region = spec.where("instance_type"), self.cluster.description["location"]
+        where, region = spec.where("instance_type"), self.cluster.location
         if not size.name:
             raise refuse(where, "is needed to create the pool", "Give a VM size such as Standard_NC4as_T4_v3.")
         if not size.offers:
@@ -92,21 +117,31 @@ class Predictor:
             return version_numbers(text)[: version.count(".") + 1]
 
         where = spec.where("aks.version")
-        if numbers(version) > numbers(self.cluster.version):
-            cause = f"is {version}, ahead of the control plane's {self.cluster.version}"
+        plane = self.cluster.version if self.cluster.exists else self.future_version
+        if plane and numbers(version)[: plane.count(".") + 1] > numbers(plane):
+            cause = f"is {version}, ahead of the control plane's {plane}"
             raise refuse(where, cause, "Upgrade the control plane first.")
         if live and numbers(version) < numbers(running := live.fields["aks.version"]):
             raise refuse(where, f"is {version}, but the pool runs {running}", "AKS does not downgrade: correct it.")
 
 
+def _keeping_the_managed_tag(fields: Fields, old: Pool | None) -> Fields:
+    """Stated tags replace the others. Without this one, new nodes would come with no device plugin."""
+    if not (old and (tag := managed_tag(old.fields.tags))):
+        return fields
+    if old.fields["aks.gpu_driver"] != fields["aks.gpu_driver"] == "none":
+        return fields.replace(tags={key: value for key, value in fields.tags.items() if key not in tag})
+    return fields.replace(tags={**tag, **fields.tags})
+
+
 def _with_defaults(spec: PoolSpec, fields: Fields, size: VmSize, gpu: Gpu | None) -> Fields:
     """A new pool's fields with their defaults. What it only inherits, and what no longer applies, is dropped."""
     fields = fields.replace(instance_types=(size.name,), spot=fields.spot, tags=fields.tags)
-    fields |= {"aks.mode": fields.get("aks.mode", "User")}
     if fields.gpu and not (size.gpu or size.unknown_gpus):
         raise refuse(spec.where("gpu"), f"is set, but {size.name} has no NVIDIA GPUs", "Choose a GPU size.")
     if gpu:
-        fields |= {"aks.gpu_driver": fields.get("aks.gpu_driver") or "install"}
+        driver = fields.get("aks.gpu_driver") or "install"
+        fields |= {"aks.gpu_driver": "managed" if driver == "install" and managed_tag(fields.tags) else driver}
     needs = {
         "aks.gpu_driver": (gpu, "NVIDIA GPUs"),
         "aks.spot_max_price": (fields.spot, "spot machines"),
@@ -146,10 +181,12 @@ def _open_upgrade(live: Pool) -> str | None:
     return wanted if is_open else None
 
 
-def _check_combinations(spec: PoolSpec, fields: Fields) -> None:
+def _check_combinations(spec: PoolSpec, fields: Fields, changed: set[str]) -> None:
     bounds, sharing = fields.autoscaling, fields.sharing
-    if fields.get("aks.gpu_driver") == "managed" and (bounds or (sharing and sharing.method != "mig")):
-        cause = f"is managed, which allows no {'autoscaling' if bounds else sharing and sharing.method}"
+    if fields.get("aks.gpu_driver") == "managed" and "sharing" in changed and sharing and sharing.method != "mig":
+        cause = f"is managed, which allows no {sharing.method}"
         raise refuse(spec.where("aks.gpu_driver"), cause, "Use the driver 'install', or remove that field.")
+    if fields.get("aks.pod_subnet") and not fields.get("aks.subnet"):
+        raise refuse(spec.where("aks.pod_subnet"), "needs aks.subnet", "State the nodes' subnet too, or neither.")
     if fields["aks.mode"] == "System" and (fields.spot or (bounds.min if bounds else fields.count) < 1):
         raise refuse(spec.where("aks.mode"), "is System", "Give it at least one node, and no spot machines.")

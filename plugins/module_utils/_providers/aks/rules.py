@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 from ..._core import inputs
 from ..._core.inputs import refuse
@@ -11,6 +12,7 @@ from ..._model.spec import PoolSpec, positive_number
 from ..._pools.rules import ChangeClass, FieldRule, Rules, same_but_for_case
 
 RESERVED_DOMAINS = ("kubernetes.azure.com", "kubernetes.io")
+FIRST_POOL = "system"
 _MOST_NODES = 1000
 _MOST_TAGS = 49  # and our own
 
@@ -28,11 +30,15 @@ def _price(raw: object, where: str) -> float:
     return float(written)
 
 
-def _version(raw: object, where: str) -> str:
-    version = inputs.text(raw, where).removeprefix("v")
-    if not re.fullmatch(r"[0-9]+\.[0-9]+(\.[0-9]+)?", version):
-        raise refuse(where, f"is '{version}'", 'Give a version such as "1.34" or "1.34.3".')
-    return version
+def version(raw: object, where: str) -> str:
+    written = inputs.text(raw, where).removeprefix("v")
+    if not re.fullmatch(r"[0-9]+\.[0-9]+(\.[0-9]+)?", written):
+        raise refuse(where, f"is '{written}'", 'Give a version such as "1.36" or "1.36.2".')
+    return written
+
+
+def minor_of(full: str) -> str:
+    return ".".join(full.split(".")[:2])
 
 
 def _surge(raw: object, where: str) -> str:
@@ -50,7 +56,7 @@ def _eviction_policy(raw: object, where: str) -> str:
     return inputs.one_of(raw, where, ("delete", "deallocate")).capitalize()
 
 
-def _resource_id(raw: object, where: str) -> str:
+def resource_id(raw: object, where: str) -> str:
     value = inputs.text(raw, where)
     if not value.lower().startswith("/subscriptions/"):
         raise refuse(where, f"is '{value}'", "Give the whole resource id, which starts with /subscriptions/.")
@@ -64,16 +70,19 @@ def _check(spec: PoolSpec) -> None:
     if (bounds.max if bounds else spec.fields.stated_count or 0) > _MOST_NODES:
         raise refuse(spec.where("autoscaling" if bounds else "count"), f"is above {_MOST_NODES}", "Split the pool.")
     if spec.fields.reservation:
-        _resource_id(spec.fields.reservation, spec.where("reservation"))
+        resource_id(spec.fields.reservation, spec.where("reservation"))
     if spec.fields.disk_type:
         inputs.one_of(spec.fields.disk_type, spec.where("disk.type"), ("managed", "ephemeral"))
-    tags = spec.fields.tags
+    check_tags(spec.fields.tags, spec.where("tags"))
+
+
+def check_tags(tags: Mapping[str, str], where: str) -> None:
     if len(tags) > _MOST_TAGS:
-        raise refuse(spec.where("tags"), f"has {len(tags)} entries", f"AKS takes at most {_MOST_TAGS}.")
+        raise refuse(where, f"has {len(tags)} entries", f"AKS takes at most {_MOST_TAGS}.")
     for key, value in tags.items():
         if not re.fullmatch(r"[^<>%&\\?/]{1,512}", key) or len(value) > 256:
             rule = "A key has 1 to 512 characters and none of < > % & \\ ? /, and a value has at most 256."
-            raise refuse(spec.where("tags"), f"has the tag '{key}', which Azure refuses", rule)
+            raise refuse(where, f"has the tag '{key}', which Azure refuses", rule)
 
 
 RULES = Rules(
@@ -82,6 +91,8 @@ RULES = Rules(
     reserved_label_domains=RESERVED_DOMAINS,
     is_vital=lambda pool: pool.fields["aks.mode"] == "System",
     vital_kind="System pool",
+    first_pool=FIRST_POOL,
+    restores_minimum=True,
     check=_check,
     fields={
         "instance_type": FieldRule(
@@ -89,11 +100,14 @@ RULES = Rules(
         ),
         "gpu": FieldRule(
             None,
-            doc="The model is known for T4, V100, M60, A10, A100, H100 and H200 sizes, and AMD's count as having no "
-            "GPUs. A new pool of any other GPU size needs this field.",
+            doc="The model is known for T4, V100, M60, A10, A100, H100, H200 and RTX PRO 6000 sizes, and AMD's count "
+            "as having no GPUs. A new pool of any other GPU size needs this field.",
         ),
         "count": FieldRule(ChangeClass.IN_PLACE, doc="Up to 1,000."),
-        "autoscaling": FieldRule(ChangeClass.IN_PLACE, doc="Up to 1,000. AKS runs the autoscaler."),
+        "autoscaling": FieldRule(
+            ChangeClass.IN_PLACE,
+            doc="Up to 1,000. AKS runs the autoscaler, which regrows a pool that is evicted below its minimum.",
+        ),
         "zones": FieldRule(ChangeClass.REPLACE),
         "spot": FieldRule(
             ChangeClass.REPLACE,
@@ -101,7 +115,9 @@ RULES = Rules(
             "state.",
         ),
         "reservation": FieldRule(
-            ChangeClass.REPLACE, same=same_but_for_case, doc="The resource id of a capacity reservation group."
+            ChangeClass.REPLACE,
+            same=same_but_for_case,
+            doc="The resource id of a capacity reservation group. The cluster needs a user-assigned identity.",
         ),
         "labels": FieldRule(ChangeClass.IN_PLACE),
         "taints": FieldRule(ChangeClass.IN_PLACE),
@@ -129,8 +145,10 @@ RULES = Rules(
             ChangeClass.REPLACE,
             _driver,
             doc="What AKS installs. V(install) is the driver and the toolkit, and V(none) leaves all to the GPU "
-            "Operator. V(managed) is the whole stack; it is a preview, and allows no autoscaling, time-slicing or "
-            "MPS. The option can be changed only while the pool has no nodes or has failed.",
+            "Operator. V(managed) is the whole stack, as with the tag C(EnableManagedGPUExperience). It allows no "
+            "time-slicing or MPS, and in its preview no autoscaling. With V(none), A10 and RTX PRO 6000 sizes need a "
+            "GRID driver in the operator's values. The option can be changed only while the pool has no nodes or has "
+            "failed.",
             default="V(install)",
         ),
         "aks.spot_max_price": FieldRule(
@@ -146,10 +164,10 @@ RULES = Rules(
             default="AKS's",
         ),
         "aks.os_sku": FieldRule(
-            ChangeClass.REPLACE,
+            ChangeClass.DISRUPTIVE,
             inputs.text,
             same=same_but_for_case,
-            doc="The nodes' system, such as V(AzureLinux).",
+            doc="The nodes' system, such as V(AzureLinux). On a Windows pool a change makes a new pool.",
             default="AKS's",
         ),
         "aks.max_pods": FieldRule(
@@ -157,14 +175,22 @@ RULES = Rules(
         ),
         "aks.subnet": FieldRule(
             ChangeClass.REPLACE,
-            _resource_id,
+            resource_id,
             same=same_but_for_case,
             doc="The resource id of the nodes' subnet.",
-            default="C(aks_subnet_id), or AKS's choice",
+            default="C(aks_subnet_id), or the system pool's",
+        ),
+        "aks.pod_subnet": FieldRule(
+            ChangeClass.REPLACE,
+            resource_id,
+            same=same_but_for_case,
+            doc="The resource id of the pods' subnet. All pools of a cluster have one, or none has. Addresses are "
+            "allocated in the system pool's mode.",
+            default="C(aks_pod_subnet_id), or the system pool's",
         ),
         "aks.proximity_placement_group": FieldRule(
             ChangeClass.REPLACE,
-            _resource_id,
+            resource_id,
             same=same_but_for_case,
             doc="The resource id of a proximity placement group.",
             default="none",
@@ -180,13 +206,14 @@ RULES = Rules(
         ),
         "aks.version": FieldRule(
             ChangeClass.DISRUPTIVE,
-            _version,
+            version,
             same=lambda stated, live: is_within(live, stated),
-            lasting=lambda live: ".".join(live.split(".")[:2]),
+            lasting=minor_of,
             doc='The nodes\' Kubernetes version, such as V("1.34") or V("1.34.3"), up to the control plane\'s.',
             default="the control plane's, and for a successor its predecessor's minor version",
         ),
         "gpu_instance_profile": FieldRule(ChangeClass.REPLACE, derived=True),
+        "windows_sku": FieldRule(ChangeClass.REPLACE, derived=True),
         # After a growth that failed. AKS tries again only when the pool is written again.
         "missing_nodes": FieldRule(ChangeClass.IN_PLACE, derived=True),
         # After any other operation that failed. AKS then shows what was asked for, and not what the nodes have.

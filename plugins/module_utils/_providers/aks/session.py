@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from ..._cloud_api.rest import Refusal, Reply, RestClient
@@ -11,19 +13,23 @@ from ..._core.errors import (
     AccessError,
     CapacityError,
     EvictionError,
+    ForbiddenError,
+    GpuReadyError,
     InputError,
     JoinError,
     MissingLibraryError,
+    NotFoundError,
     ProviderFaultError,
     QuotaError,
     sentence,
 )
 from ..._core.inputs import Json, refuse
+from ..._core.operations import Operation, until
 from ..._core.run import Run
 from ..._model.pool import HealthIssue
 from .token_plugin import new_token
 
-# The names are those of azure.azcollection.
+# The names are those of azure.azcollection, but for the last.
 ACCESS_OPTIONS: Json = {
     "subscription_id": {"type": "str"},
     "resource_group": {"type": "str"},
@@ -32,6 +38,7 @@ ACCESS_OPTIONS: Json = {
     "secret": {"type": "str", "no_log": True},
     "auth_source": {"type": "str", "choices": ["auto", "cli", "msi"]},
     "cloud_environment": {"type": "str"},
+    "aks_api_version": {"type": "str"},
 }
 # AWX and azure.azcollection set the first spelling, and Azure's SDKs read the second.
 _VARIABLES = {
@@ -50,12 +57,22 @@ _CLOUDS = {
     "AzureChinaCloud": ("https://management.chinacloudapi.cn", "login.chinacloudapi.cn"),
 }
 # Matched within an error's codes, of which Azure has several for each cause.
-_BUSY_CODES = ("OperationNotAllowed", "AnotherOperationInProgress", "EtagMismatch", "Conflict")
 _CAUSES: dict[type[ProviderFaultError], tuple[str, ...]] = {
     QuotaError: ("quota",),
     CapacityError: ("allocationfail", "overconstrained", "skunotavailable"),
     EvictionError: ("drainfail", "poddisruptionbudget"),
     JoinError: ("vmextension",),
+}
+_BUSY_CODES = ("AnotherOperationInProgress", "AKSOperationPreempted", "EtagMismatch")
+# These codes also stand for refusals that never clear, so the message decides.
+_MAYBE_BUSY_CODES = ("OperationNotAllowed", "Conflict")
+_BUSY_WORDS = re.compile(r"in.progress|another .*operation|is being", re.IGNORECASE)
+_OTHER_API_VERSION = "If AKS does not offer this API version here, set aks_api_version to the newest that it names."
+_REMEDIES = {
+    "ScopeLocked": "Remove the lock, which 'az lock list' shows, then run again.",
+    "MissingSubscriptionRegistration": "Register that with 'az provider register --namespace NAME', then run again.",
+    "InvalidApiVersionParameter": _OTHER_API_VERSION,
+    "NoRegisteredProviderFound": f"Check the region. {_OTHER_API_VERSION}",
 }
 _LOGIN_HELP = "Give a service principal in tenant, client_id and secret, run 'az login', or set auth_source to msi."
 
@@ -91,7 +108,28 @@ class Azure:
         `target` is a path with its query, or a link from a reply, whose host is never trusted with our token.
         """
         link = urlsplit(target)
-        return self._rest.call(method, f"{self._endpoint}{link.path}?{link.query}", action, body, headers=headers)
+        try:
+            return self._rest.call(method, f"{self._endpoint}{link.path}?{link.query}", action, body, headers=headers)
+        except GpuReadyError as error:
+            if remedy := _REMEDIES.get(error.details.get("code", "")):
+                raise type(error)(error.problem, remedy, **error.details) from error
+            raise
+
+    def follow(
+        self, link: str | None, title: str, doing: str, failure: Callable[[Json | None], Exception]
+    ) -> Operation:
+        """Waits for an operation, where it can be read. The caller then looks at the resource itself."""
+
+        def pending() -> str | None:
+            operation = self.call("GET", link or "", f"follow {title}").body
+            if operation["status"] in ("Failed", "Canceled"):
+                raise failure(operation.get("error"))
+            return None if operation["status"] == "Succeeded" else doing
+
+        if link:
+            # Reading operations takes a right outside the resource group.
+            with suppress(ForbiddenError, NotFoundError):
+                yield from until(pending)
 
     def items(self, target: str, action: str) -> Iterator[Json]:
         while target:
@@ -140,6 +178,6 @@ def _refusal(reply: Reply) -> Refusal:
     error = body["error"] if isinstance(body.get("error"), dict) else body
     fault = health_issue_of(error).fault
     is_shortage = fault in (QuotaError, CapacityError) and reply.status != 429
-    code = error.get("code") or ""
-    is_busy = reply.status == 409 and code in _BUSY_CODES
-    return Refusal(code, error.get("message") or "", busy=is_busy, shortage=fault if is_shortage else None)
+    code, message = error.get("code") or "", error.get("message") or ""
+    is_busy = code in _BUSY_CODES or (code in _MAYBE_BUSY_CODES and bool(_BUSY_WORDS.search(message)))
+    return Refusal(code, message, busy=is_busy, shortage=fault if is_shortage else None)

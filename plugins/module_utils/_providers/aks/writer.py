@@ -9,13 +9,14 @@ from functools import partial
 
 from ..._cloud_api.pools import created_meanwhile, deleted_meanwhile, require_no_growth
 from ..._cloud_api.rebase import rebased
-from ..._core.errors import BusyError, ConflictError, ForbiddenError, GpuReadyError, NotFoundError
+from ..._core.errors import BusyError, ConflictError, ForbiddenError, GpuReadyError, NotFoundError, RefusedError
 from ..._core.inputs import Json
 from ..._core.markers import POOL_LABEL
 from ..._core.operations import ALL_SENT, Operation, until, when_free
 from ..._core.run import Run
 from ..._model.pool import Bounds, Pool, Status
 from ..._pools.provider import health_error
+from ..._pools.stuck import lowers_size
 from .agent_pool import creation, error_of, scaling, settings, size_names, status_of, to_pool, writable
 from .catalog import Catalog
 from .cluster import AksCluster
@@ -23,6 +24,8 @@ from .session import health_issue_of
 
 # From a pool's properties as they are now to those that change.
 Stage = Callable[[Json], Json]
+# The system first, as a newer version may have dropped the old one.
+_ROLLS = {"aks.os_sku": "osSKU", "aks.version": "orchestratorVersion"}
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,23 @@ class Writer:
         def start() -> str | None:
             try:
                 # One PUT both creates and updates, so without this header it would overwrite a pool of that name.
-                return self._put(name, "creating", creation(target), {"If-None-Match": "*"}, is_ours)
+                return self._put(
+                    name, "creating", creation(target, self.cluster.api_version), {"If-None-Match": "*"}, is_ours
+                )
             except ConflictError as error:
                 if self._read(name):
                     raise created_meanwhile(self._title(name)) from error
                 raise
 
-        link = yield from when_free(start)
+        link = yield from when_free(start, partial(self._other_creation, target))
         yield ALL_SENT
         yield from self._follow(name, "creating", link)
 
     def update(self, live: Pool, target: Pool, changed: frozenset[str]) -> Operation:
         name = live.provider_names[0]
         stages = self._stages(live, target, changed)
+        if live.status.is_busy and lowers_size(live.fields, target.fields):
+            self._abort_scaling(name)
         for stage in stages:
             link = yield from when_free(partial(self._send, name, stage))
             if stage is stages[-1]:
@@ -79,6 +86,28 @@ class Writer:
         yield ALL_SENT
         yield from self._follow(name, "deleting", link)
 
+    def _other_creation(self, target: Pool) -> str | None:
+        """In a network of the user's, AKS accepts two creations at once, and can then fail the second."""
+        if not target.fields.get("aks.subnet"):
+            return None
+        for each in self.cluster.azure.items(
+            self.cluster.path("/agentPools"), f"list the pools of {self.cluster.title}"
+        ):
+            if each["name"] not in target.provider_names and status_of(each["properties"]) is Status.CREATING:
+                return f"waiting for agent pool '{each['name']}', as pools in your own subnets are created in turn"
+        return None
+
+    def _abort_scaling(self, name: str) -> None:
+        """Ends a wait for machines that the shrink makes needless. AKS takes no write during an operation."""
+        if self._existing(name)["provisioningState"] not in ("Creating", "Scaling"):
+            return
+        try:
+            with self.run.writing(f"aborted the scaling of agent pool '{name}'"):
+                path = self.cluster.path(f"/agentPools/{name}/abort")
+                self.cluster.azure.call("POST", path, f"abort the scaling of {self._title(name)}")
+        except (ForbiddenError, ConflictError, RefusedError) as error:
+            self.run.warn(f"{error.problem} The run waits for it to end instead.")
+
     def _stages(self, live: Pool, target: Pool, changed: frozenset[str]) -> list[Stage]:
         """The writes that make up an update, in order.
 
@@ -99,12 +128,11 @@ class Writer:
             require_no_growth(self._title(name), planned=live.fields.count, now=size, wanted=wanted)
             return properties | ({**scaling(None), "count": wanted} if "count" in changed else scaling(bounds))
 
-        stages: list[Stage] = [configure] if changed - {"aks.version"} else []
+        stages: list[Stage] = [configure] if changed - _ROLLS.keys() else []
         if bounds and "count" in changed:
             stages.append(lambda now: scaling(bounds))
-        if "aks.version" in changed:
-            stages.append(lambda now: {"orchestratorVersion": target.fields["aks.version"]})
-        return stages
+        rolls = ({key: target.fields[field]} for field, key in _ROLLS.items() if field in changed)
+        return [*stages, *(partial(lambda roll, now: roll, roll) for roll in rolls)]
 
     def _restore_autoscaler(self, name: str, before: Bounds) -> Operation:
         """Turns the autoscaler back on after a resize that failed.
@@ -156,22 +184,13 @@ class Writer:
         def failure(error: Json | None) -> GpuReadyError:
             return health_error(f"{doing.capitalize()} {self._title(name)} failed", health_issue_of(error))
 
-        def operation_pending() -> str | None:
-            operation = self.cluster.azure.call("GET", link or "", f"follow {self._title(name)}").body
-            if operation["status"] in ("Failed", "Canceled"):
-                raise failure(operation.get("error"))
-            return None if operation["status"] == "Succeeded" else doing
-
         def pool_pending() -> str | None:
             properties = self._read(name) if doing == "deleting" else self._existing(name)
             if properties and status_of(properties) is Status.FAILED:
                 raise failure(error_of(properties))
             return doing if properties and (doing == "deleting" or status_of(properties).is_busy) else None
 
-        if link:
-            # Reading operations takes a right outside the resource group. The pool's own state will do without it.
-            with suppress(ForbiddenError, NotFoundError):
-                yield from until(operation_pending)
+        yield from self.cluster.azure.follow(link, self._title(name), doing, failure)
         yield from until(pool_pending)
 
     def _read(self, name: str) -> Json | None:

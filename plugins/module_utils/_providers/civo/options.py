@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 from dataclasses import dataclass
 
 from ..._clusters.request import ClusterRequest
@@ -35,13 +34,9 @@ class Options:
 
 
 def _cidrs(raw: object, where: str) -> tuple[str, ...]:
-    try:
-        ranges = {str(ipaddress.IPv4Network(each)) for each in inputs.text_list(raw, where)}
-    except ValueError as error:
-        raise refuse(where, f"has a faulty range ({error})", "Write each as 203.0.113.0/24.") from error
-    if not ranges:
+    if not (ranges := inputs.ip_ranges(raw, where)):
         raise refuse(where, "is empty, so nobody could reach the cluster", "Give a range, or leave it out.")
-    return tuple(sorted(ranges))
+    return ranges
 
 
 _PARSERS: dict[str, Parser] = {

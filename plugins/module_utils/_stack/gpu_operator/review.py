@@ -143,6 +143,11 @@ def _driver_refusals(
         if has_own_images:
             continue
         yield from drivers.system_refusals(pool)
+        if pool.hints.needs_grid_driver:
+            yield InputError(
+                f"The GPUs of pool '{pool.name}' need a GRID driver, and the operator's usual one fails to install.",
+                "Let the cloud install the driver, or name a GRID image in driver.repository of the operator's values.",
+            )
         if Need.SUSE_DRIVER in record.needs and not all(map(drivers.is_suse, drivers.systems_of(pool))):
             yield InputError(
                 f"The operator takes its driver images from SUSE for SLES nodes, and pool '{pool.name}' has others.",
