@@ -1,5 +1,6 @@
 ---
-# A new Civo cluster with two GPU pools. These machines cost money: see docs/providers/civo.md.
+# A new Civo cluster with one L40S, at Civo's default version. It costs money, and needs a raised quota: see
+# docs/providers/civo.md.
 gpu_clusters:
   hosts:
     demo:
@@ -7,15 +8,6 @@ gpu_clusters:
       gpu_region: LON1
       gpu_cluster_create: true
       gpu_pools:
-        - name: system
-          instance_type: g4s.kube.medium
+        - name: gpu
+          instance_type: an.g1.l40s.kube.x1
           count: 1
-          labels: {role: system}
-        - name: serving
-          instance_type: an.g1.h100.kube.x1
-          count: 1
-          taints: ["nvidia.com/gpu:NoSchedule"]
-        - name: training
-          instance_type: an.g1.h100.kube.x8
-          count: 1
-          taints: ["dedicated=training:NoSchedule"]

@@ -7,7 +7,7 @@ ansible:
   executor:
     args:
       ansible_playbook:
-        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/inventories/cce
+        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/inventories/cce_large
   env:
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/playbooks/collections
     ANSIBLE_PIPELINING: "true"

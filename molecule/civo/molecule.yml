@@ -7,7 +7,7 @@ ansible:
   executor:
     args:
       ansible_playbook:
-        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/inventories/civo
+        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/inventories/civo_large
         - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory
   env:
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/playbooks/collections

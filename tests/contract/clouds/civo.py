@@ -34,6 +34,9 @@ class Cloud(Harness):
         spec = {"size": self.gpu_type, "count": 2, "labels": {"team": "ml"}, "taints": [taint]}
         self.cloud.seed_pool(CLUSTER, name, **spec | settings)
 
+    def patch_pool(self, name):
+        self.cluster.settings["kubernetes_version"] = "1.34.3-k3s1"
+
     def make_stuck(self, name):
         self.cluster.pools[name].instances[-1] = self.cluster.status = "BUILDING"
 

@@ -31,6 +31,8 @@ class Civo(StandIn):
         self._routes: dict[str, Callable[..., object]] = {
             "GET /accounts": lambda _: {"page": 1, "per_page": 20, "pages": 1, "items": [ACCOUNT]},
             "GET /sizes": lambda _: list(SIZES.values()),
+            "GET /quota": lambda _: api.quota(),
+            "GET /volumes": lambda _: api.volumes,
             "GET /networks": lambda _: NETWORKS,
             "GET /firewalls": lambda _: [api.firewall(each) for each in api.firewalls],
             "POST /firewalls": lambda body: {"id": api.create_firewall(body), **_DONE},

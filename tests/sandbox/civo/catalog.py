@@ -9,7 +9,10 @@ NETWORKS = [
     {"id": "5c16ab17-0000-4000-8000-000000000002", "label": "research", "default": False},
     {"id": "5c16ab17-0000-4000-8000-000000000001", "label": "Default", "default": True},
 ]
+# What users report of an account whose quota was never raised.
+ORDINARY_QUOTA = {"cpu_core": 16, "ram_mb": 64512, "disk_gb": 400}
 VERSIONS = [
+    {"version": "1.30.5-k3s1", "type": "deprecated", "clusterType": "k3s"},
     {"version": "1.33.6-k3s1", "type": "stable", "clusterType": "k3s"},
     {"version": "1.34.2-k3s1", "type": "stable", "clusterType": "k3s", "default": True},
     {"version": "1.34.2-k3s1-gpu", "type": "stable", "clusterType": "k3s"},
@@ -20,7 +23,17 @@ VERSIONS = [
 
 def _size(name: str, gpus: int = 0, chip: str = "", kind: str = "Kubernetes", selectable: bool = True) -> Json:
     gpu_type = f"nvidia.com/{chip}" if chip else ""
-    return {"name": name, "type": kind, "selectable": selectable, "gpu_count": gpus, "gpu_type": gpu_type}
+    cores, memory, disk = (12 * gpus, 98304 * gpus, 200) if gpus else (2, 4096, 50)
+    return {
+        "name": name,
+        "type": kind,
+        "selectable": selectable,
+        "gpu_count": gpus,
+        "gpu_type": gpu_type,
+        "cpu_cores": cores,
+        "ram_mb": memory,
+        "disk_gb": disk,
+    }
 
 
 SIZES = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import uuid
+from collections.abc import Collection
 
 from tests.sandbox.civo import wire
 from tests.sandbox.civo.catalog import NETWORKS, SIZES, VERSIONS
@@ -21,7 +22,22 @@ class Kubernetes:
     def __init__(self, cloud: StandIn) -> None:
         self.clusters: dict[str, KubernetesCluster] = {}
         self.firewalls: dict[str, Json] = {}
+        self.volumes: list[Json] = []  # they outlive their cluster
+        self.limits = {"cpu_core": 4000, "ram_mb": 32_000_000, "disk_gb": 100_000}
+        self.gpus_enabled = True
+        self.failing_firewall_deletions = 0
         self._cloud = cloud
+
+    def quota(self) -> Json:
+        usage = _needs([spec for cluster in self.clusters.values() for spec in cluster.required.values()])
+        return {f"{name}_{side}": of[name] for side, of in (("limit", self.limits), ("usage", usage)) for name in usage}
+
+    def _require_room(self, *added: Json) -> None:
+        quota = self.quota()
+        if not self.gpus_enabled and any(SIZES[spec["size"]]["gpu_count"] for spec in added):
+            raise CivoError("gpu_count_exceeded", "The region's GPU count is exceeded", "requested 1, available 0", 403)
+        if any(quota[f"{name}_usage"] + need > self.limits[name] for name, need in _needs(added).items()):
+            raise CivoError("quota_limit_reached", "The quota of the account is reached")
 
     def cluster(self, cluster_id: str) -> KubernetesCluster:
         if cluster_id not in self.clusters:
@@ -34,6 +50,7 @@ class Kubernetes:
             raise CivoError("database_kubernetes_cluster_no_pools", "A cluster needs at least one pool")
         for spec in body["pools"]:
             _check_pool(spec)
+        self._require_room(*body["pools"])
         failed = self._take_failure(*body["pools"])
         cluster = KubernetesCluster(settings)
         # Civo accepts labels and taints here, and drops them.
@@ -98,6 +115,7 @@ class Kubernetes:
         _require_idle(cluster)
         if spec["id"] in cluster.required:
             raise CivoError("database_kubernetes_cluster_invalid", "A pool with this id exists")
+        self._require_room(spec)
         failed = self._take_failure(spec)
         cluster.required[spec["id"]] = spec
 
@@ -114,8 +132,10 @@ class Kubernetes:
         spec = _required(cluster, pool_id) | {key: body[key] for key in ("count", "labels", "taints") if key in body}
         _check_pool(spec, is_new=False)
         _require_idle(cluster)
-        grows = spec["count"] > cluster.required[pool_id]["count"]
-        failed = self._take_failure(spec) if grows else self._take_failure()
+        added = spec["count"] - cluster.required[pool_id]["count"]
+        if added > 0:
+            self._require_room(spec | {"count": added})
+        failed = self._take_failure(spec) if added > 0 else self._take_failure()
         cluster.required[pool_id] = spec
         self._rescale(cluster, pool_id, failed)
 
@@ -163,11 +183,20 @@ class Kubernetes:
         self.firewalls[firewall["id"]] = firewall
         return str(firewall["id"])
 
-    def delete_firewall(self, firewall_id: str) -> None:
+    def delete_firewall(self, firewall_id: str) -> Json | None:
         firewall = self.firewall(firewall_id)
         if firewall["cluster_count"] or firewall["instance_count"] or firewall["loadbalancer_count"]:
             raise CivoError("database_firewall_delete_failed", "The firewall is in use")
+        if self.failing_firewall_deletions:
+            self.failing_firewall_deletions -= 1
+            return {"result": "failed"}
         del self.firewalls[firewall_id]
+        return None
+
+
+def _needs(pools: Collection[Json]) -> dict[str, int]:
+    keys = {"cpu_core": "cpu_cores", "ram_mb": "ram_mb", "disk_gb": "disk_gb"}
+    return {name: sum(SIZES[pool["size"]][key] * pool["count"] for pool in pools) for name, key in keys.items()}
 
 
 def _required(cluster: KubernetesCluster, pool_id: str) -> Json:

@@ -55,7 +55,8 @@ class KubernetesCluster:
     control_plane: Cluster | None = None
 
     def resource(self) -> Json:
-        access = {} if self.status == "BUILDING" else {"api_endpoint": self._endpoint, "kubeconfig": self._kubeconfig}
+        is_new = self.status == "BUILDING" and not self.pools
+        access = {} if is_new else {"api_endpoint": self._endpoint, "kubeconfig": self._kubeconfig}
         return without_empty(
             {
                 **self.settings,

@@ -27,9 +27,9 @@ def reply(body: object, status: int = 200) -> HttpResponse:
 class CivoError(Exception):
     """Civo documents no HTTP status for its codes, so most are a plain 400 here and a client must read the code."""
 
-    def __init__(self, code: str, reason: str) -> None:
+    def __init__(self, code: str, reason: str, details: str = "", status: int = 400) -> None:
         super().__init__(reason)
-        self.response = reply({"code": code, "reason": reason}, 400)
+        self.response = reply(without_empty({"code": code, "reason": reason, "details": details}), status)
 
 
 def check_fields(body: Json, known: Mapping[str, type]) -> None:

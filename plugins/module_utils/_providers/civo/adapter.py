@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from ..._cloud_api.pools import CloudPools, planned_pool
 from ..._core.inputs import near_miss, refuse
+from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._model.node_labels import successor_name
 from ..._model.pool import Pool
 from ..._model.sharing import check_sharing
-from ..._pools.provider import Wanted
+from ..._pools.provider import Wanted, Write
 from .catalog import Catalog
 from .cluster import CivoCluster
 from .node_pool import NO_VALIDATOR, described, markers, read_pools
+from .quota import check_quota
 from .rules import RULES
 from .writer import Writer
 
@@ -22,6 +24,7 @@ class CivoPools(CloudPools[CivoCluster]):
     rules = RULES
 
     def __init__(self, cluster: CivoCluster, run: Run, *, preflight: bool = False) -> None:
+        self._run = run
         self._preflight = preflight
         self._catalog = Catalog(cluster.civo)
         super().__init__(cluster, Writer(cluster, self._catalog, run))
@@ -37,6 +40,9 @@ class CivoPools(CloudPools[CivoCluster]):
         spec, fields = wanted.spec, {"civo.public_ip": False} | wanted.fields
         pool = wanted.live or self._new_pool(wanted)
         gpu = fields.gpu or self._catalog.machine_type(fields.instance_type).gpu
+        if not fields.gpu and (doubt := self._catalog.doubt_about(fields.instance_type)):
+            size = f"The size {fields.instance_type} of pool '{spec.name}'"
+            self._run.warn(f"{size} {doubt}. If it has NVIDIA GPUs, state them in gpu.")
         check_sharing(gpu, fields.sharing, spec.where("sharing"))
         cluster_type = self._cluster.type if self._cluster.found else fields.get("civo.cluster_type") or "k3s"
         if spec.get("civo.cluster_type") not in (None, cluster_type):
@@ -47,6 +53,9 @@ class CivoPools(CloudPools[CivoCluster]):
         labels = {key: value for key, value in fields.labels.items() if key not in derived}
         fields = fields.replace(labels=labels) | {"derived_labels": derived}
         return described(pool, fields, gpu, cluster_type)
+
+    def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
+        check_quota(self._cluster.civo, self._catalog, writes, pools, preflight)
 
     def _new_pool(self, wanted: Wanted) -> Pool:
         spec, pool_id = wanted.spec, successor_name(wanted.spec.name, wanted.generation)

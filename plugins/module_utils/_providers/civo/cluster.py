@@ -48,6 +48,13 @@ class CivoCluster:
         return _STATUSES.get(self.found.get("status", ""), ClusterStatus.CREATING)
 
     @property
+    def _only_scales(self) -> bool:
+        """Whether it serves although it shows BUILDING, as it can for as long as a new node does not come."""
+        instances = (each for pool in self.found.get("pools") or () for each in pool.get("instances") or ())
+        serves = self.found.get("api_endpoint") and any(each.get("status") == "ACTIVE" for each in instances)
+        return bool(self.status is ClusterStatus.CREATING and serves and not self.unmarked_pool)
+
+    @property
     def tags(self) -> list[str]:
         return list(self.found.get("tags") or ())
 
@@ -94,7 +101,7 @@ class CivoCluster:
         return Cluster(
             name=self.name,
             id=found["id"],
-            status=self.status,
+            status=ClusterStatus.UPDATING if self._only_scales else self.status,
             version=found.get("kubernetes_version", ""),
             endpoint=found.get("api_endpoint", ""),
             ours=CIVO_CREATED_TAG in self.tags,

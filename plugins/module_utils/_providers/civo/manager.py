@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from ..._clusters.model import Cluster, ClusterStatus
 from ..._clusters.plan import ClusterPlan, ClusterStep, Removal, cluster_deletion, open_api, setting
@@ -14,12 +14,14 @@ from ..._clusters.request import ClusterRequest
 from ..._core.errors import ClusterFailedError, NotFoundError
 from ..._core.inputs import Json, refuse
 from ..._core.markers import CIVO_CREATED_TAG, CIVO_UNMARKED_POOL_TAG
-from ..._core.operations import ALL_SENT, Operation, until
+from ..._core.operations import ALL_SENT, Operation, until, when_free
+from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._core.versions import is_within, version_numbers
 from ..._model.pool import Pool
 from ..._plan.writes import created, deleted, updated
 from ..._pools.plan import Planner
+from ..._pools.provider import Write
 from .adapter import CivoPools
 from .cluster import CLUSTERS, CivoCluster
 from .network import EVERYONE, Networking, is_in_use
@@ -62,10 +64,25 @@ class CivoManager:
             return ClusterPlan(steps=[step])
         return ClusterPlan()
 
+    def check(self, request: ClusterRequest, live: Cluster | None, plan: ClusterPlan, preflight: Preflight) -> None:
+        if live:
+            return
+        options = Options.parse(request)
+        kind = options.type or "k3s"
+        if kind == "talos" or options.cni == "flannel":
+            preflight.doubt("Civo is deprecating Talos and Flannel.", "For a new cluster, prefer k3s with cilium.")
+        if (version := self._version(request, kind)) and self._offered(kind)[version] in ("deprecated", "legacy"):
+            preflight.doubt(f"Civo has deprecated the version {version}.", "Leave it out to get Civo's default.")
+        # After a role's preflight of the cluster comes that of the pools.
+        if not request.preflight:
+            writes = [Write(pool, None, frozenset()) for pool in self._new_pools(request, kind)]
+            self._pools.check(writes, [], preflight)
+
     def plan_removal(self, request: ClusterRequest, removal: Removal) -> ClusterPlan:
         steps, kept = [], []
         goes = removal.live is not None and not removal.cluster_stays
         if goes:
+            kept += self._volumes_that_stay()
             steps.append(
                 ClusterStep(
                     description="delete the cluster and its pools",
@@ -87,6 +104,17 @@ class CivoManager:
                     )
                 )
         return ClusterPlan(steps=steps, kept=kept, takes_pools_along=True)
+
+    def _volumes_that_stay(self) -> list[str]:
+        kept = []
+        with Preflight(self._run).checking("which volumes outlive the cluster"):
+            for volume in self._cluster.civo.call("GET", "/volumes", "list the volumes") or ():
+                if volume.get("cluster_id") == self._cluster.found["id"]:
+                    what = f"the volume '{volume.get('name')}' ({volume.get('size_gb')} GB)"
+                    kept.append(f"{what}: Civo keeps it, and bills it until you delete it")
+                    # Once the cluster has gone, no plan can tell whose it was.
+                    self._run.warn(f"Kept {kept[-1]}.")
+        return kept
 
     def _require_settings(self, request: ClusterRequest, options: Options, live: Cluster) -> None:
         networking, details = self._networking, live.details
@@ -167,19 +195,31 @@ class CivoManager:
 
         Every pool is checked, and one with no GPUs is preferred.
         """
-        defaults = request.pool_defaults | {"civo.cluster_type": kind}
-        planner = Planner(rules=RULES, predict=self._pools.predict, defaults=defaults, allow_replace=())
-        pools = [step.target for step in planner.plan(list(request.pools), [], []).steps if step.target]
+        pools = self._new_pools(request, kind)
         if not pools:
             raise refuse(request.title, "has no pool, and Civo makes no cluster without one", "List one in pools.")
         return min(pools, key=lambda pool: bool(pool.gpu))
+
+    def _new_pools(self, request: ClusterRequest, kind: str) -> list[Pool]:
+        defaults = request.pool_defaults | {"civo.cluster_type": kind}
+        planner = Planner(rules=RULES, predict=self._pools.predict, defaults=defaults, allow_replace=())
+        return [step.target for step in planner.plan(list(request.pools), [], []).steps if step.target]
+
+    @cached_property
+    def _versions(self) -> list[Json]:
+        return list(self._cluster.civo.call("GET", "/kubernetes/versions", "list the Kubernetes versions"))
+
+    def _offered(self, kind: str) -> Json:
+        """Each version for a type of cluster, with its standing, such as "stable"."""
+        return {
+            each["version"]: each.get("type") for each in self._versions if (each.get("clusterType") or "k3s") == kind
+        }
 
     def _version(self, request: ClusterRequest, kind: str) -> str | None:
         """The newest stable version that the stated one stands for."""
         if request.version is None:
             return None
-        listed = self._cluster.civo.call("GET", "/kubernetes/versions", "list the Kubernetes versions")
-        offered = {each["version"]: each.get("type") for each in listed if (each.get("clusterType") or "k3s") == kind}
+        offered = self._offered(kind)
         stated = request.version.removeprefix("v")
         matching: list[str] = [version for version in offered if is_within(version, stated)]
         if not matching:
@@ -233,8 +273,12 @@ class CivoManager:
 
     def _delete(self) -> Operation:
         cluster = self._cluster
-        if cluster.exists() and cluster.status is not ClusterStatus.DELETING:
-            with self._run.writing("started deleting the cluster"), suppress(NotFoundError):
-                cluster.civo.call("DELETE", cluster.path, f"delete {cluster.title}")
+
+        def start() -> None:
+            if cluster.exists() and cluster.status is not ClusterStatus.DELETING:
+                with self._run.writing("started deleting the cluster"), suppress(NotFoundError):
+                    cluster.civo.call("DELETE", cluster.path, f"delete {cluster.title}")
+
+        yield from when_free(start)
         yield ALL_SENT
         yield from until(lambda: "deleting" if cluster.exists() else None)

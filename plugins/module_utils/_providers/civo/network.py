@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..._core.errors import NotFoundError
+from ..._core.errors import BusyError, NotFoundError
 from ..._core.inputs import Json, near_miss, refuse
-from ..._core.operations import ALL_SENT, Operation
+from ..._core.operations import ALL_SENT, Operation, when_free
 from ..._core.run import Run
 from .cluster import CivoCluster
 
@@ -64,9 +64,17 @@ class Networking:
     def delete_firewall(self) -> Operation:
         """Deletes our firewall. One that still has other users stays, which the plan after the removal reports."""
         name = self.own_firewall_name
-        if (firewall := self.firewall(name)) and not is_in_use(firewall):
-            with self.run.writing(f"deleted the firewall '{name}'"), suppress(NotFoundError):
-                self.cluster.civo.call("DELETE", f"/firewalls/{firewall['id']}", f"delete the firewall '{name}'")
+
+        def delete() -> None:
+            if (firewall := self.firewall(name)) and not is_in_use(firewall):
+                action = f"delete the firewall '{name}'"
+                with self.run.writing(f"deleted the firewall '{name}'"), suppress(NotFoundError):
+                    reply = self.cluster.civo.call("DELETE", f"/firewalls/{firewall['id']}", action)
+                    # Civo answers so for a while after the cluster has gone.
+                    if (reply or {}).get("result") == "failed":
+                        raise BusyError(f"Cannot {action}: Civo answered that it failed.", "Run again.")
+
+        yield from when_free(delete)
         yield ALL_SENT
 
 

@@ -26,6 +26,8 @@ def read_pools(cluster: CivoCluster, catalog: Catalog) -> list[Pool]:
     required, actual = (
         {pool["id"]: pool for pool in cluster.found.get(key) or ()} for key in ("required_pools", "pools")
     )
+    # A cluster has at least one pool, so a reply that requires none only does not say.
+    required = required or actual
     return [_pool(cluster, catalog, required.get(pool_id), actual.get(pool_id)) for pool_id in required | actual]
 
 

@@ -39,8 +39,16 @@ _STATUSES = {
     "database_kubernetes_cluster_no_pools": 400,
 }
 _BUSY_CODE = "cannot_scale_already_rescaling_cluster"
-_SHORTAGES = {"quota_limit_reached": QuotaError, "out_of_capacity": CapacityError}
 _TOKEN_HELP = "Give civo_token, set CIVO_TOKEN, or run 'civo apikey save'."
+
+
+class _NoGpusError(CapacityError):
+    """Civo has one code for an account without GPUs and for a region that has run out."""
+
+    advice = "Ask Civo's support to enable GPUs for this account. If they are enabled, try another size or region."
+
+
+_SHORTAGES = {"quota_limit_reached": QuotaError, "out_of_capacity": CapacityError, "gpu_count_exceeded": _NoGpusError}
 
 
 class Civo:
@@ -126,5 +134,5 @@ def _login_of_the_cli() -> tuple[str, str]:
 def _refusal(reply: Reply) -> Refusal:
     body = reply.body if isinstance(reply.body, dict) else {}
     code = _first(body.get("code"), body.get("result"))
-    reason = _first(body.get("reason"))
+    reason = ", ".join(filter(None, (_first(body.get(key)) for key in ("reason", "details"))))
     return Refusal(code, reason, status=_STATUSES.get(code), busy=code == _BUSY_CODE, shortage=_SHORTAGES.get(code))
