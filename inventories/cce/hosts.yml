@@ -1,5 +1,5 @@
 ---
-# For gpuready.k8s.cloud, on a CCE cluster that exists. With real credentials these machines cost money.
+# One T4 in a CCE cluster that exists. With real credentials it costs money: see docs/providers/cce.md.
 gpu_clusters:
   hosts:
     research:
@@ -7,18 +7,7 @@ gpu_clusters:
       gpu_region: eu-de
       cce_gpu_driver_url: https://us.download.nvidia.com/tesla/570.86.15/NVIDIA-Linux-x86_64-570.86.15.run
       gpu_pools:
-        - name: serve
+        - name: gpu
           instance_type: pi2.2xlarge.4
-          zones: [eu-de-01, eu-de-02]
-          autoscaling: {min: 2, max: 10}  # totals: 1 to 5 in each zone
-          labels: {team: serving}
-          tags: {cost-centre: ml}
-        - name: train
-          instance_type: pi2.4xlarge.4
           count: 1
-          taints: ["dedicated=training:NoSchedule"]
-          disk: {size_gb: 300, encrypted: true}
-          cce:
-            post_install: |
-              #!/bin/sh
-              echo 'vm.max_map_count = 262144' > /etc/sysctl.d/90-training.conf && sysctl --system
+          cce: {public_ip: true}  # to download the driver. Leave it out where the VPC has a NAT gateway

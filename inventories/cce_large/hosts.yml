@@ -1,11 +1,12 @@
 ---
-# For gpuready.k8s.cloud, on a CCE cluster that exists. With real credentials these machines cost money.
+# For gpuready.k8s.cloud, on a CCE cluster whose VPC has a NAT gateway. These machines cost money.
 gpu_clusters:
   hosts:
     research:
       gpu_provider: cce
       gpu_region: eu-de
       cce_gpu_driver_url: https://us.download.nvidia.com/tesla/570.86.15/NVIDIA-Linux-x86_64-570.86.15.run
+      cce_autoscaler: true
       gpu_pools:
         - name: serve
           instance_type: pi2.2xlarge.4

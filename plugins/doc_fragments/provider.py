@@ -146,7 +146,9 @@ options:
   auth:
     description:
       - >-
-        CCE. A login with a password or a token. openstacksdk cannot log in with an access key (AK/SK).
+        CCE. A login with a password, a token or an access key (AK/SK). Where there are several, the key comes last.
+      - >-
+        A key can also be E(OS_ACCESS_KEY) and E(OS_SECRET_KEY), or C(ak) and C(sk) in C(clouds.yaml).
       - >-
         With O(auth.auth_url) and no O(cloud), neither C(clouds.yaml) nor the environment is read.
     type: dict
@@ -162,6 +164,16 @@ options:
         type: str
       token:
         description: A token, in place of a user and a password.
+        type: str
+      access_key:
+        description: An access key's id. It needs O(auth.auth_url) and a project, but
+          no user or domain.
+        type: str
+      secret_key:
+        description: The access key's secret.
+        type: str
+      security_token:
+        description: The token that belongs to a temporary access key.
         type: str
       user_domain_name:
         description: The user's domain.
@@ -488,12 +500,23 @@ options:
       - >-
         C(root_disk_type): The root disk's type. Default: V(SSD). A change makes a new pool.
       - >-
-        C(key_pair): The name of a key pair that exists. Default: C(cce_key_pair), or a new one with which nobody can
-        log in. A change makes a new pool.
+        C(key_pair): The name of a key pair that exists. It is private to its user, so nobody else can grow the pool.
+        Default: C(cce_key_pair), or else a new one, with which nobody can log in unless C(public_key) is set. A change
+        makes a new pool.
       - >-
-        C(subnet_id): The id of the nodes' subnet. Default: CCE's. A change makes a new pool.
+        C(public_key): An OpenSSH public key, from which the collection makes the nodes' key pair. OTC documents only
+        RSA. Default: C(cce_public_key). A change makes a new pool.
       - >-
-        C(security_groups): The nodes' security groups. Default: CCE's. A change makes a new pool.
+        C(public_ip): Whether each node gets an EIP, which is billed by traffic. It is a route out for a VPC with no NAT
+        gateway, and it exposes what the nodes' security groups let in. Default: V(false). A change makes a new pool.
+      - >-
+        C(public_ip_mbps): The bandwidth of each EIP, in Mbit/s. Default: 100. A change makes a new pool.
+      - >-
+        C(subnet_id): The id of the nodes' subnet. Default: that of most working nodes, or the cluster's if any use
+        that. A change makes a new pool.
+      - >-
+        C(security_groups): The nodes' security groups. An empty list gives CCE's. Default: those of most working nodes,
+        or CCE's if any use that. A change makes a new pool.
       - >-
         C(max_pods): The most pods on a node. Default: CCE's. A change makes a new pool.
       - >-
@@ -516,6 +539,9 @@ options:
         C(gpu_addon): Only in C(pool_defaults), where the role tells a preflight whether the cluster will have the GPU
         add-on. Default: as the cluster is. The provider does not store it.
       - >-
+        C(autoscaler): The same for the add-on C(autoscaler). Default: as the cluster is. The provider does not store
+        it.
+      - >-
         Of the common fields, CCE takes the following and refuses the others.
       - >-
         C(instance_type): One flavor, whose specs tell its GPUs. A change makes a new pool.
@@ -524,8 +550,8 @@ options:
       - >-
         C(count): It must divide evenly over the zones. Default: one node in each zone. A change is made in place.
       - >-
-        C(autoscaling): The bounds must divide evenly over the zones. It needs CCE's add-on C(autoscaler), and a run
-        warns without that. A change is made in place.
+        C(autoscaling): The bounds must divide evenly over the zones. It needs CCE's add-on C(autoscaler), which
+        C(cce_autoscaler) installs, and a run warns without that. A change is made in place.
       - >-
         C(zones): They are checked against the region's zones and the flavor's stock. V(random) lets CCE choose.
         Default: C(cce_zones), or the first in which the flavor is on sale. A change makes a new pool.
@@ -535,7 +561,8 @@ options:
         C(taints): Up to 20. An empty list gives none. Default: C(gpu-node=true:PreferNoSchedule) with GPUs. A change is
         made in place.
       - >-
-        C(tags): Up to 7, as an update takes 8 and one is the collection's. A change is made in place.
+        C(tags): Up to 7, as an update takes 8 and one is the collection's. In a new pool a key has up to 36 letters,
+        digits or C(-_@), and a value 43. A change is made in place.
       - >-
         C(sharing): Only without CCE's GPU add-on. A change is made in place.
       - >-
@@ -854,7 +881,7 @@ options:
       - >-
         The cluster's options that only CCE has.
       - >-
-        They concern the GPU add-on, as the collection neither creates nor deletes a CCE cluster.
+        They concern add-ons, as the collection neither creates nor deletes a CCE cluster.
       - >-
         C(gpu_addon): Whether the add-on C(gpu-beta) is installed. By default it is installed when a listed pool has
         GPUs. V(false) removes one that the collection installed, and leaves the GPUs to the collection's GPU stack.
@@ -868,6 +895,11 @@ options:
         and later the live one is the default. Its form is checked, and GRID and Arm drivers are refused. The nodes
         download it themselves, so it needs a route out unless it is in OBS. A new driver reaches a node only when that
         restarts. While the cluster has GPU nodes, a change needs consent.
+      - >-
+        C(autoscaler): Whether the add-on C(autoscaler) is installed, without which autoscaled pools keep their size. By
+        default it is left as it is. V(false) removes one that the collection installed. It is installed at the highest
+        version that suits, with scaling down turned on, and needs a node without taints to run on. While an autoscaled
+        pool is above its minimum, installing it needs consent.
     type: raw
   civo:
     description:

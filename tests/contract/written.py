@@ -199,7 +199,10 @@ def _at_civo(record, names):
 
 def _names_at_otc(otc):
     pools = {pool.uid: pool.name for cluster in otc.clusters.values() for pool in cluster.pools.values()}
-    return pools | {key_id: key["key_alias"] for key_id, key in otc.keys.items()}
+    addons = {
+        addon["metadata"]["uid"]: name for cluster in otc.clusters.values() for name, addon in cluster.addons.items()
+    }
+    return pools | addons | {key_id: key["key_alias"] for key_id, key in otc.keys.items()}
 
 
 def _at_otc(record, names):
@@ -208,7 +211,7 @@ def _at_otc(record, names):
     if operation.endswith("_pool"):
         return _POOL, names[params["pool"]] if "pool" in params else params["metadata"]["name"], is_deleted
     if operation.endswith("_addon"):
-        return "add-on", params.get("spec", {}).get("addonTemplateName", "gpu-beta"), is_deleted
+        return "add-on", params.get("spec", {}).get("addonTemplateName") or names[params["addon"]], is_deleted
     if operation.endswith("_key_pair"):
         return "key pair", params.get("keypair", params)["name"], is_deleted
     return "KMS key", params.get("key_alias") or names[params.get("key_id") or params["key"]], is_deleted

@@ -44,10 +44,12 @@ class RestClient:
         auth_headers: Callable[[bool], Mapping[str, str]],
         read_refusal: Callable[[Reply], Refusal],
         verify: bool | str = True,
+        sign: Callable[[Any], Any] = lambda request: request,
     ) -> None:
         """A client for one cloud.
 
-        `auth_headers` is asked before each request, with True when the last token was refused.
+        `auth_headers` is asked before each request, with True when the last token was refused. `sign` gets the request
+        as it will be sent, and gives it back.
         """
         try:
             import requests
@@ -55,8 +57,8 @@ class RestClient:
             raise errors.MissingLibraryError("requests") from error
         self._requests = requests
         self._session = requests.Session()
-        # Otherwise an entry in ~/.netrc would replace our Authorization header.
-        self._session.auth = lambda request: request
+        # With none, an entry in ~/.netrc would replace our Authorization header.
+        self._session.auth = sign
         self._cloud = cloud
         self._run = run
         self._auth_headers = auth_headers

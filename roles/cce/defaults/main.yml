@@ -7,5 +7,7 @@ cce_api_address: ""
 cce_gpu_addon: ""
 cce_gpu_addon_version: ""
 cce_gpu_driver_url: ""
+cce_autoscaler: ""
 cce_zones: []
 cce_key_pair: ""
+cce_public_key: ""

@@ -34,7 +34,8 @@ argument_specs:
         description:
           - A login, as a mapping of C(auth_url), C(username), C(password) or C(token), C(user_domain_name), and
             C(project_id) or C(project_name) with C(project_domain_name).
-          - openstacksdk cannot log in with an access key (AK/SK).
+          - In place of the user, an access key (AK/SK) is C(access_key) and C(secret_key), with C(security_token) if it
+            is temporary. E(OS_ACCESS_KEY) and E(OS_SECRET_KEY) serve too, where there is no password or token.
         type: raw
         default: {}
         no_log: true
@@ -77,6 +78,14 @@ argument_specs:
           - While the cluster has GPU nodes, a change needs consent.
         type: str
         default: ""
+      cce_autoscaler:
+        description:
+          - Whether the add-on C(autoscaler) is installed, without which autoscaled pools keep their size. By default it
+            is left as it is. V(false) removes one that the collection installed.
+          - It is installed at the highest version that suits, with scaling down turned on, and needs a node without
+            taints to run on. While an autoscaled pool is above its minimum, installing it needs consent.
+        type: raw
+        default: ""
       cce_zones:
         description: The zones of new pools that state none. Empty means the first zone in which the flavor is on sale.
         type: raw
@@ -84,6 +93,12 @@ argument_specs:
       cce_key_pair:
         description:
           - An existing key pair for new pools that state none. Empty means one that the collection creates, with which
-            nobody can log in.
+            nobody can log in unless C(cce_public_key) is set.
+        type: str
+        default: ""
+      cce_public_key:
+        description:
+          - An OpenSSH public key for new pools that state no key, in place of C(cce_key_pair). The collection makes a
+            key pair of it, and removes that when no pool uses it. OTC documents only RSA keys.
         type: str
         default: ""

@@ -3,7 +3,7 @@
   ansible.builtin.set_fact:
     _cce_addon_changes: "{{ cloud_common_details.gpu_addon_changes }}"
 
-- name: Apply the GPU add-on
+- name: Apply the add-ons
   ansible.builtin.import_role:
     name: gpuready.k8s.cloud_common
     tasks_from: apply_cluster

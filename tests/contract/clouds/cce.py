@@ -1,5 +1,13 @@
+from functools import cache
+
+from cryptography.hazmat.primitives.asymmetric import rsa
+
 from tests.contract.harness import CLUSTER, Harness
 from tests.sandbox.otc import Otc
+from tests.sandbox.otc.node_pools import layout
+
+# Making an RSA key costs more than the rest of a test.
+_one_key = cache(rsa.generate_private_key)
 
 
 class Cloud(Harness):
@@ -9,16 +17,19 @@ class Cloud(Harness):
     replace = """
         instance_type zones disk.size_gb disk.type disk.encrypted cce.os cce.runtime cce.root_disk_size_gb
         cce.root_disk_type cce.key_pair cce.subnet_id cce.security_groups cce.max_pods cce.container_size_gb
-        cce.agency
+        cce.agency cce.public_ip cce.public_ip_mbps
     """
-    not_compared = "gpu disk.key cce.pre_install cce.post_install cce.gpu_addon"
+    not_compared = "gpu disk.key cce.pre_install cce.post_install cce.gpu_addon cce.autoscaler cce.public_key"
 
     cpu_type = "s3.xlarge.4"
     gpu_type = "pi2.2xlarge.4"
     bigger_gpu_type = "pi2.4xlarge.4"
     changeable = {"cce.scale_down_cooldown_minutes": (10, 0), "cce.priority": (1, 5)}  # noqa: RUF012
+    unsized_kinds = ("several flavors",)
+    left_behind = ("nicMultiqueue",)
 
     def start(self):
+        self.monkeypatch.setattr(rsa, "generate_private_key", _one_key)
         otc = self.cleanup.enter_context(Otc(clock=self.clock.now))
         for name, value in otc.env.items():
             self.monkeypatch.setenv(name, value)
@@ -49,6 +60,47 @@ class Cloud(Harness):
         scaling = {"enable": True, "minNodeCount": 1, "maxNodeCount": 4, "scaleDownCooldownTime": 15, "priority": 1}
         spec = {"initialNodeCount": 2, "autoscaling": scaling, "nodeTemplate": template | settings}
         self.cloud.seed_pool(CLUSTER, name, spec)
+
+    def make_unsized_pool(self, name, kind):
+        self.make_foreign_pool(name)
+        self.cloud.autoscale(CLUSTER, name, 0)
+        group = {"metadata": {"name": "more"}, "spec": {"flavor": self.gpu_type, "az": "eu-de-03"}}
+        self.cluster.pool_named(name).spec |= {
+            "initialNodeCount": 0,
+            "autoscaling": {},
+            "extensionScaleGroups": [group],
+        }
+
+    def make_tuned_pool(self, name):
+        disks = [
+            {"size": 100, "volumetype": "SAS", "extendParam": {"useType": "docker"}},
+            {"size": 500, "volumetype": "SSD"},
+        ]
+        eip = {"iptype": "5_mailbgp", "bandwidth": {"size": 20, "sharetype": "PER"}}
+        extended = {"alpha.cce/NodeImageID": "image-1", "nicMultiqueue": '[{"queue":4}]'}
+        self.make_foreign_pool(
+            name,
+            dataVolumes=disks,
+            storage=layout(disks[0], 70),
+            publicIP={"count": 1, "eip": eip},
+            extendParam=extended,
+        )
+        self.cluster.pool_named(name).spec |= {
+            "nodeManagement": {"serverGroupReference": "group-1"},
+            "podSecurityGroups": [{"id": "pods"}],
+        }
+
+    def tuning(self, provider_name):
+        pool = self.cluster.pool_named(provider_name)
+        return (
+            [pool.spec.get(name) for name in ("nodeManagement", "podSecurityGroups")],
+            [pool.template[name] for name in ("dataVolumes", "storage", "publicIP")],
+            pool.template["extendParam"].get("alpha.cce/NodeImageID"),
+        )
+
+    def patch_pool(self, name):
+        self.cluster.version = "v1.34.3-r10"
+        self.cluster.pool_named(name).template["extendParam"]["alpha.cce/NodeImageID"] = "newer"
 
     def make_stuck(self, name):
         self.cloud.make_stuck(CLUSTER, f"{name}-eu-de-01")

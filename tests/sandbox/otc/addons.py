@@ -7,7 +7,7 @@ import re
 
 from tests.sandbox.cloudkit import HttpResponse
 from tests.sandbox.otc.nodes import GPU_ADDON, show_gpu_addon
-from tests.sandbox.otc.state import CceCluster, cluster_of, stable_id
+from tests.sandbox.otc.state import PROJECT_ID, CceCluster, cluster_of, stable_id
 from tests.sandbox.otc.wire import Call, Json, OtcError, Route, check_shape, invalid, reply
 
 # Stands for the cluster's host name where that cannot be resolved.
@@ -51,9 +51,25 @@ def default_versions() -> list[Json]:
     ]
 
 
+def _versions(call: Call) -> dict[str, list[Json]]:
+    def flavor(replicas: int) -> Json:
+        return {"replicas": replicas, "resources": [{"name": "autoscaler", "requestsCpu": "1000m"}]}
+
+    custom = {"cluster_id": "", "tenant_id": "", "scaleDownEnabled": False, "scaleUpUnscheduledPodEnabled": True}
+    parameters = {"custom": custom, "flavor1": flavor(2), "flavor2": flavor(1)}
+    autoscaler = _version("1.34.1", "v1.34.*") | {
+        "input": {"basic": {"swr_addr": "swr.invalid"}, "parameters": parameters}
+    }
+    return {GPU_ADDON: call.otc.addon_versions, "autoscaler": [autoscaler]}
+
+
 def list_templates(call: Call) -> HttpResponse:
-    template = {"metadata": {"name": GPU_ADDON}, "spec": {"type": "helm", "versions": call.otc.addon_versions}}
-    return reply({"items": [template] if call.query.get("addon_template_name") in (None, GPU_ADDON) else []})
+    items = [
+        {"metadata": {"name": name}, "spec": {"type": "helm", "versions": versions}}
+        for name, versions in _versions(call).items()
+        if call.query.get("addon_template_name") in (None, name)
+    ]
+    return reply({"items": items})
 
 
 def list_addons(call: Call) -> HttpResponse:
@@ -62,7 +78,7 @@ def list_addons(call: Call) -> HttpResponse:
 
 def install_addon(call: Call) -> HttpResponse:
     cluster = _checked(call, "install")
-    if GPU_ADDON in cluster.addons:
+    if call.body["spec"]["addonTemplateName"] in cluster.addons:
         raise OtcError(409, "CCE.03409001", "The add-on instance has been installed.")
     return reply(_roll_out(call, cluster, "installing"), 201)
 
@@ -76,10 +92,11 @@ def update_addon(call: Call) -> HttpResponse:
 
 def delete_addon(call: Call) -> HttpResponse:
     cluster = _cluster(call, call.query.get("cluster_id"))
-    status = _instance(call, cluster)["status"]
+    addon = _instance(call, cluster)
+    status = addon["status"]
 
     def finish() -> None:
-        del cluster.addons[GPU_ADDON]
+        del cluster.addons[addon["metadata"]["name"]]
         show_gpu_addon(call.otc, cluster)
 
     if status["status"] != "deleting":
@@ -92,14 +109,15 @@ def _roll_out(call: Call, cluster: CceCluster, status: str) -> Json:
     """Values that the request leaves out fall back to the template's, not to the instance's."""
     spec = copy.deepcopy(call.body["spec"])
     spec["values"]["custom"] = _template(call, cluster)["input"]["parameters"]["custom"] | spec["values"]["custom"]
+    name = spec["addonTemplateName"]
     addon: Json = {
         "kind": "Addon",
         "apiVersion": "v3",
-        "metadata": {"uid": stable_id(cluster.uid, GPU_ADDON), "name": GPU_ADDON},
+        "metadata": {"uid": stable_id(cluster.uid, name), "name": name},
         "spec": spec,
         "status": {"status": status, "Reason": "", "message": ""},
     }
-    cluster.addons[GPU_ADDON] = addon
+    cluster.addons[name] = addon
     failure = call.otc.take_failure()
 
     def finish() -> None:
@@ -123,17 +141,21 @@ def _checked(call: Call, action: str) -> CceCluster:
         raise invalid(f"the annotation addon.{action}/type must be {action}")
     if missing := _template(call, cluster)["input"]["basic"].keys() - spec["values"]["basic"].keys():
         raise invalid(f"values.basic lacks {', '.join(sorted(missing))}")
+    if spec["addonTemplateName"] == "autoscaler":
+        ids = [spec["values"]["custom"].get(name) for name in ("cluster_id", "tenant_id")]
+        if ids != [cluster.uid, PROJECT_ID] or not {"replicas", "resources"} <= spec["values"].get("flavor", {}).keys():
+            raise invalid("the autoscaler needs a flavor, cluster_id and tenant_id")
     return cluster
 
 
 def _template(call: Call, cluster: CceCluster) -> Json:
     spec = call.body["spec"]
-    for version in call.otc.addon_versions:
+    for version in _versions(call).get(spec["addonTemplateName"], ()):
         (support,) = version["supportVersions"]
         suits = support["clusterType"] == "VirtualMachine" and re.fullmatch(
             support["clusterVersion"][0], cluster.version
         )
-        if suits and (spec["addonTemplateName"], spec["version"]) == (GPU_ADDON, version["version"]):
+        if suits and spec["version"] == version["version"]:
             return version
     raise OtcError(400, "CCE.03400001", f"Version {spec['version']} does not suit the cluster.")
 
@@ -147,8 +169,8 @@ def _cluster(call: Call, uid: str | None) -> CceCluster:
 
 
 def _instance(call: Call, cluster: CceCluster) -> Json:
-    addon = cluster.addons.get(GPU_ADDON)
-    if addon is None or addon["metadata"]["uid"] != call.path["addon"]:
+    addon = next((each for each in cluster.addons.values() if each["metadata"]["uid"] == call.path["addon"]), None)
+    if addon is None:
         raise OtcError(404, "CCE.03404001", "The add-on instance does not exist.")
     return addon
 

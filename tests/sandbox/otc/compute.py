@@ -66,6 +66,12 @@ def create_key_pair(call: Call) -> HttpResponse:
     return reply({"keypair": pair})
 
 
+def list_key_pairs(call: Call) -> HttpResponse:
+    return reply(
+        {"keypairs": [{"keypair": {"name": name, "public_key": key}} for name, key in call.otc.key_pairs.items()]}
+    )
+
+
 def show_key_pair(call: Call) -> HttpResponse:
     name = call.path["name"]
     if name not in call.otc.key_pairs:
@@ -97,6 +103,7 @@ ROUTES = [
     Route("ecs", "GET", "/ecs/v1/{project}/cloudservers/flavors", list_flavors),
     Route("compute", "GET", "/ecs/v2.1/{project}/os-availability-zone", list_zones),
     Route("compute", "GET", "/ecs/v2.1/{project}/flavors/{flavor}/os-extra_specs", show_extra_specs),
+    Route("compute", "GET", "/ecs/v2.1/{project}/os-keypairs", list_key_pairs),
     Route("compute", "POST", "/ecs/v2.1/{project}/os-keypairs", create_key_pair),
     Route("compute", "GET", "/ecs/v2.1/{project}/os-keypairs/{name}", show_key_pair),
     Route("compute", "DELETE", "/ecs/v2.1/{project}/os-keypairs/{name}", delete_key_pair),

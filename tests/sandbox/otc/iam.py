@@ -1,12 +1,18 @@
-"""Keystone v3: project-scoped tokens, with the catalog."""
+"""Keystone v3: project-scoped tokens, the catalog, and the gateway's check of requests signed with an access key."""
 
 from __future__ import annotations
 
-from tests.sandbox.cloudkit import HttpResponse
+import hashlib
+import hmac
+import re
+from urllib.parse import parse_qsl, quote, unquote
+
+from tests.sandbox.cloudkit import HttpRequest, HttpResponse
 from tests.sandbox.otc.state import PROJECT_ID, REGION
 from tests.sandbox.otc.wire import Call, Json, OtcError, Route, reply
 
 USER, DOMAIN, PROJECT = "sandbox-user", "OTC00000000001000000000", "eu-de_sandbox"
+ACCESS_KEY, SECRET_KEY = "SANDBOXACCESSKEY", "sandbox-dummy-secret-key"
 
 _SERVICES = {
     "cce": "/retired-cce-v1",
@@ -14,6 +20,7 @@ _SERVICES = {
     "ecs": f"/ecs/v1/{PROJECT_ID}",
     "compute": f"/ecs/v2.1/{PROJECT_ID}",
     "kms": "/kms/v1.0",
+    "nat": "/nat/v2.0",
     "volumev2": f"/evs/v2/{PROJECT_ID}",
 }
 
@@ -47,6 +54,32 @@ def log_in(call: Call) -> HttpResponse:
     return reply({"token": token}, 201, {"X-Subject-Token": otc.tokens[-1]})
 
 
+def list_projects(call: Call) -> HttpResponse:
+    return reply({"projects": [{"id": "0" * 32, "name": REGION}, {"id": PROJECT_ID, "name": PROJECT}]})
+
+
+def show_catalog(call: Call) -> HttpResponse:
+    """Keystone's catalog holds a placeholder where no token names the project."""
+    paths = {kind: path.replace(PROJECT_ID, "$(tenant_id)s") for kind, path in _SERVICES.items()}
+    return reply({"catalog": [_entry(kind, call.otc.endpoint + path) for kind, path in paths.items()]})
+
+
+def is_signed(request: HttpRequest) -> bool:
+    stated = re.fullmatch(
+        r"SDK-HMAC-SHA256 Access=(\w+), SignedHeaders=(\S+), Signature=(\w+)", request.headers.get("authorization", "")
+    )
+    if not stated or stated[1] != ACCESS_KEY or not {"host", "x-sdk-date"} <= set(stated[2].split(";")):
+        return False
+    canonical = f"{request.method}\n{quote(unquote(request.path)).rstrip('/')}/\n"
+    pairs = sorted(parse_qsl(request.query, keep_blank_values=True))
+    canonical += "&".join(f"{quote(name, '')}={quote(value, '')}" for name, value in pairs) + "\n"
+    for name in stated[2].split(";"):
+        canonical += f"{name}:{request.headers[name].strip()}\n"
+    canonical += f"\n{stated[2]}\n{hashlib.sha256(request.body).hexdigest()}"
+    text = f"SDK-HMAC-SHA256\n{request.headers['x-sdk-date']}\n{hashlib.sha256(canonical.encode()).hexdigest()}"
+    return stated[3] == hmac.new(SECRET_KEY.encode(), text.encode(), "sha256").hexdigest()
+
+
 def _entry(kind: str, url: str) -> Json:
     endpoint = {"id": kind, "interface": "public", "region": REGION, "region_id": REGION, "url": url}
     return {"type": kind, "name": kind, "id": kind, "endpoints": [endpoint]}
@@ -54,5 +87,7 @@ def _entry(kind: str, url: str) -> Json:
 
 ROUTES = [
     Route("iam", "GET", "/v3/?", describe_version),
+    Route("iam", "GET", "/v3/auth/projects", list_projects),
+    Route("iam", "GET", "/v3/auth/catalog", show_catalog),
     Route("iam", "POST", "/v3/auth/tokens", log_in, reads=True),
 ]

@@ -15,6 +15,11 @@ from tests.sandbox.otc.wire import Call, Json, OtcError, Route, reply
 if TYPE_CHECKING:
     from tests.sandbox.otc.project import Otc
 
+_CONDITIONS = {
+    "capacity": ("ResourceInsufficient", "The flavor is sold out"),
+    "key pair": ("UnexpectedError", "Ecs.0314: the keypair does not match the user_id"),
+}
+
 
 def list_pools(call: Call) -> HttpResponse:
     return reply({"kind": "List", "apiVersion": "v3", "items": [p.describe() for p in cluster_of(call).pools.values()]})
@@ -44,7 +49,11 @@ def update_pool(call: Call) -> HttpResponse:
     pool.name, pool.size = call.body["metadata"]["name"], spec.get("initialNodeCount", 0)
     pool.spec |= {"initialNodeCount": pool.size, "autoscaling": spec.get("autoscaling", {})}
     pool.template.update({"k8sTags": {}, "taints": [], **spec["nodeTemplate"]})
+    pool.spec |= {name: spec[name] for name in pool_rules.POLICIES if name in spec}
     _fill_in_defaults(call.otc, pool)
+    # The machines are launched in the caller's name, and a key pair is private to its user.
+    if pool.size > len(pool.servers) and pool.template["login"]["sshKey"] not in call.otc.key_pairs:
+        failure = "key pair"
     scale(call.otc, cluster, pool, failure)
     return reply(pool.describe())
 
@@ -77,13 +86,19 @@ def scale(otc: Otc, cluster: CceCluster, pool: NodePool, failure: str | None = N
         if pool.phase == "Deleting":
             return
         pool.phase = {None: "", "capacity": "SoldOut"}.get(failure, "Error")
+        if failure in _CONDITIONS:
+            kind, message = _CONDITIONS[failure]
+            pool.conditions = [
+                {"type": "Scalable", "status": "False"},
+                {"type": kind, "status": "True", "message": message},
+            ]
         del pool.servers[pool.size :]
         while not failure and len(pool.servers) < pool.size:
             cluster.servers_launched += 1
             pool.servers.append(cluster.servers_launched)
         show_nodes(otc, cluster, pool)
 
-    pool.phase = ""
+    pool.phase, pool.conditions = "", []
     show_nodes(otc, cluster, pool)
     if failure or pool.size != len(pool.servers):
         otc.schedule(start, 0.3)
@@ -98,6 +113,19 @@ def _accepted_failure(otc: Otc) -> str | None:
     return failure
 
 
+def layout(volume: Json, runtime_percent: int = 90) -> Json:
+    """How a node's first data disk is found and divided."""
+    labels = {"size": str(volume["size"]), "volumeType": volume["volumetype"], "count": "1"}
+    spaces = [
+        {"name": "runtime", "size": f"{runtime_percent}%"},
+        {"name": "kubernetes", "size": f"{100 - runtime_percent}%"},
+    ]
+    return {
+        "storageSelectors": [{"name": "cceUse", "storageType": "evs", "matchLabels": labels}],
+        "storageGroups": [{"name": "vgpaas", "selectorNames": ["cceUse"], "cceManaged": True, "virtualSpaces": spaces}],
+    }
+
+
 def _fill_in_defaults(otc: Otc, pool: NodePool) -> None:
     template = pool.template
     pool.spec.setdefault("type", "vm")
@@ -110,7 +138,7 @@ def _fill_in_defaults(otc: Otc, pool: NodePool) -> None:
         "runtime": {"name": "null"},
         "publicIP": {"eip": {"bandwidth": {}}},
         "nodeNicSpec": {"primaryNic": {"subnetId": stable_id("subnet")}},
-        "storage": {"storageSelectors": [{"name": "cceUse", "storageType": "evs"}]},
+        "storage": layout(template["dataVolumes"][0]),
         "billingMode": 0,
     }
     template.update(defaults | template)
@@ -124,7 +152,7 @@ def _fill_in_defaults(otc: Otc, pool: NodePool) -> None:
 def _available_cluster(call: Call) -> CceCluster:
     cluster = cluster_of(call)
     if cluster.phase != "Available":
-        raise OtcError(403, "CCE.01403001", f"The cluster is {cluster.phase}, which does not allow this operation.")
+        raise OtcError(403, "CCE.01403009", f"The cluster is {cluster.phase}, which does not allow this operation.")
     return cluster
 
 

@@ -12,7 +12,20 @@ from tests.sandbox.otc.state import ZONES
 from tests.sandbox.otc.wire import Call, Json, OtcError, check_shape, invalid
 
 _SCRIPTS = ("alpha.cce/preInstall", "alpha.cce/postInstall")
-_VOLUME = {"size!": int, "volumetype!": str, "metadata": {"__system__encrypted": str, "__system__cmkid": str}}
+POLICIES = [f"{each}PolicyOnExistingNodes" for each in ("label", "taint", "userTags")]
+_VOLUME = {
+    "size!": int,
+    "volumetype!": str,
+    "metadata": {"__system__encrypted": str, "__system__cmkid": str},
+    "extendParam": dict,
+}
+_NIC = {"subnetId": str, "fixedIps": [str], "ipBlock": str}
+_STORAGE = {
+    "storageSelectors!": [{"name!": str, "storageType!": str, "matchLabels": {"*": str}}],
+    "storageGroups!": [{"name!": str, "cceManaged": bool, "selectorNames!": [str], "virtualSpaces!": [dict]}],
+}
+_EIP = {"iptype!": str, "bandwidth!": {"chargemode": str, "size!": int, "sharetype!": str}}
+_EXTENDED = ("agency_name", "alpha.cce/NodeImageID", "DockerLVMConfigOverride", "nicMultiqueue", "nicThreshold")
 _AUTOSCALING = {
     "enable": bool,
     **dict.fromkeys(("minNodeCount", "maxNodeCount", "scaleDownCooldownTime", "priority"), int),
@@ -32,8 +45,10 @@ _TEMPLATE = {
     "login!": {"sshKey!": str},
     "rootVolume!": _VOLUME,
     "dataVolumes!": [_VOLUME],
-    "nodeNicSpec": {"primaryNic": {"subnetId": str}},
-    "extendParam": {"maxPods": int, "dockerBaseSize": int, "agency_name": str, **dict.fromkeys(_SCRIPTS, str)},
+    "storage": _STORAGE,
+    "publicIP": {"ids": [str], "count": int, "eip": _EIP},
+    "nodeNicSpec": {"primaryNic": _NIC, "extNics": [_NIC]},
+    "extendParam": {"maxPods": int, "dockerBaseSize": int, **dict.fromkeys((*_EXTENDED, *_SCRIPTS), str)},
 }
 _CREATION = {
     "kind!": str,
@@ -44,13 +59,21 @@ _CREATION = {
         "initialNodeCount": int,
         "autoscaling": _AUTOSCALING,
         "customSecurityGroups": [str],
+        "podSecurityGroups": [{"id": str}],
+        "nodeManagement": {"serverGroupReference": str},
+        **dict.fromkeys(POLICIES, str),
         "nodeTemplate!": _TEMPLATE,
     },
 }
 # The count is documented as required, but a request without it is known to be taken as a request for none.
 _UPDATE = {
     "metadata!": {"name!": str},
-    "spec!": {"initialNodeCount": int, "autoscaling": _AUTOSCALING, "nodeTemplate!": _CHANGEABLE},
+    "spec!": {
+        "initialNodeCount": int,
+        "autoscaling": _AUTOSCALING,
+        "nodeTemplate!": _CHANGEABLE,
+        **dict.fromkeys(POLICIES, str),
+    },
 }
 
 
@@ -74,6 +97,14 @@ def check_creation(call: Call) -> None:
     _check_volume(call, template["rootVolume"], 40, 1024)
     for volume in template["dataVolumes"]:
         _check_volume(call, volume, 100, 32768)
+    for selector in template.get("storage", {}).get("storageSelectors", ()):
+        wanted = selector.get("matchLabels", {})
+        if not any(_matches(wanted, volume) for volume in template["dataVolumes"]):
+            raise invalid(f"the storage selector {selector['name']} matches no data volume")
+    for tag in template.get("userTags", ()):
+        signs = r"[A-Za-z0-9_@\u4e00-\u9fa5-]"
+        if not (re.fullmatch(signs + "{1,36}", tag["key"]) and re.fullmatch(signs + "{0,43}", tag.get("value", ""))):
+            raise invalid(f"the tag {tag['key']} is not allowed")
     scripts = [template.get("extendParam", {}).get(name, "") for name in _SCRIPTS]
     if sum(map(len, scripts)) > 10240:
         raise invalid("the installation scripts are too long")
@@ -82,6 +113,12 @@ def check_creation(call: Call) -> None:
             base64.b64decode(script, validate=True)
     except binascii.Error as error:
         raise invalid("a script is not Base64") from error
+
+
+def _matches(labels: Json, volume: Json) -> bool:
+    key = volume.get("metadata", {}).get("__system__cmkid", "")
+    has = {"size": str(volume["size"]), "volumeType": volume["volumetype"], "metadataCmkid": key}
+    return all(labels.get(name, value) == value for name, value in has.items())
 
 
 def check_update(call: Call) -> None:

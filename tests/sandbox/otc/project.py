@@ -9,11 +9,12 @@ from urllib.parse import parse_qsl
 
 from tests.sandbox.cloudkit import HttpRequest, HttpResponse, RequestRecord, StandIn
 from tests.sandbox.machines import ClusterFactory
-from tests.sandbox.otc import addons, clusters, compute, iam, kms, node_pools
+from tests.sandbox.otc import addons, clusters, compute, iam, kms, nat, node_pools
+from tests.sandbox.otc.rights import ACTIONS
 from tests.sandbox.otc.state import PROJECT_ID, REGION, CceCluster, stable_id
 from tests.sandbox.otc.wire import Call, Json, OtcError, Route, invalid
 
-_ROUTES = [*iam.ROUTES, *clusters.ROUTES, *node_pools.ROUTES, *addons.ROUTES, *compute.ROUTES, *kms.ROUTES]
+_ROUTES = [route for api in (iam, clusters, node_pools, addons, compute, kms, nat) for route in api.ROUTES]
 _FAULTS = {
     "throttle": (429, "CCE.02429001", "The throttling threshold has been reached."),
     "server_error": (500, "CCE.01500001", "Internal error."),
@@ -40,6 +41,9 @@ class Otc(StandIn):
         self.keys: dict[str, Json] = {}
         self.key_tags: dict[str, dict[str, str]] = {}
         self.other_disks: list[Json] = []
+        self.nat_gateways: list[Json] = [{"id": "nat", "router_id": stable_id("vpc"), "status": "ACTIVE"}]
+        self.snat_rules: list[Json] = [{"nat_gateway_id": "nat", "network_id": stable_id("subnet"), "status": "ACTIVE"}]
+        self.policy: set[str] | None = None  # the actions that the user may take. None: all
 
     @property
     def machine_types(self) -> Collection[str]:
@@ -120,10 +124,20 @@ class Otc(StandIn):
         return self.exchange(record, perform, lambda fault: OtcError(*_FAULTS[fault]).response(route.service))
 
     def _admit(self, route: Route, path: dict[str, str], request: HttpRequest) -> None:
+        if route.handler in (iam.describe_version, iam.log_in):
+            return
+        is_signed = "authorization" in request.headers
+        if is_signed and not iam.is_signed(request):
+            raise OtcError(401, "APIGW.0301", "Incorrect IAM authentication information: verify aksk signature fail")
+        if not is_signed and request.headers.get("x-auth-token") not in self.tokens:
+            raise OtcError(*_FAULTS["expired_token"])
         if route.service == "iam":
             return
-        if request.headers.get("x-auth-token") not in self.tokens:
-            raise OtcError(*_FAULTS["expired_token"])
+        # The project is a subproject, which a signed request must name.
+        if is_signed and request.headers.get("x-project-id") != PROJECT_ID:
+            raise OtcError(*_FAULTS["denied"])
+        if self.policy is not None and ACTIONS[route.handler.__name__] not in self.policy:
+            raise OtcError(*_FAULTS["denied"])
         if path.get("project", PROJECT_ID) != PROJECT_ID:
             raise OtcError(*_FAULTS["denied"])
         if route.service == "cce" and not request.headers.get("content-type", "").startswith("application/json"):

@@ -27,6 +27,7 @@ class NodePool:
     phase: str = ""
     servers: list[int] = field(default_factory=list)
     scaling: bool = False
+    conditions: list[Json] = field(default_factory=list)
     is_locked: bool = False  # by another request
 
     @property
@@ -40,13 +41,14 @@ class NodePool:
 
     def describe(self) -> Json:
         gap = self.size - len(self.servers) if self.scaling else 0
-        counts = {"currentNode": len(self.servers), "creatingNode": max(gap, 0), "deletingNode": max(-gap, 0)}
+        # currentNode holds the nodes that are being created, and not those that are being deleted.
+        counts = {"currentNode": len(self.servers) + gap, "creatingNode": max(gap, 0), "deletingNode": max(-gap, 0)}
         return {
             "kind": "NodePool",
             "apiVersion": "v3",
             "metadata": {"name": self.name, "uid": self.uid},
             "spec": self.spec,
-            "status": {"phase": self.phase, **counts},
+            "status": {"phase": self.phase, **counts, **({"conditions": self.conditions} if self.conditions else {})},
         }
 
 

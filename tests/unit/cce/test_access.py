@@ -3,9 +3,11 @@
 import json
 
 import pytest
+import requests
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import AccessError, InputError
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.run import Run
 from ansible_collections.gpuready.k8s.plugins.module_utils._providers.cce import entry
+from ansible_collections.gpuready.k8s.plugins.module_utils._providers.cce.access_key import authorization
 
 from tests.sandbox.otc import iam
 from tests.sandbox.otc.state import PROJECT_ID
@@ -62,10 +64,61 @@ def test_a_login_that_will_not_do_says_why(cce, auth, change, options, said):
         describe(cce, auth=auth | change, **options)
 
 
-def test_an_access_key_is_refused_with_the_reason(cce, auth, monkeypatch):
-    monkeypatch.setenv("OS_ACCESS_KEY", "dummy")
-    with pytest.raises(AccessError, match="AK/SK"):
-        describe(cce)
+@pytest.fixture
+def by_key(auth):
+    return {
+        "auth_url": auth["auth_url"],
+        "project_name": iam.PROJECT,
+        "access_key": iam.ACCESS_KEY,
+        "secret_key": iam.SECRET_KEY,
+    }
+
+
+def test_an_access_key_in_the_environment_serves_from_the_first_pool_to_the_teardown(cce, by_key, monkeypatch):
+    for name, value in by_key.items():
+        monkeypatch.setenv(f"OS_{name.upper()}", value)
+    monkeypatch.setenv("OS_CCE_ADDON_ENDPOINT_OVERRIDE", cce.cloud.env["OS_CCE_ADDON_ENDPOINT_OVERRIDE"])
+    empty = cce.resources()
+    cce.install_addon()
+    assert cce.apply(cce.pool(disk={"encrypted": True}))["changed"]
+    cce.tear_down()
+    assert (cce.resources(), cce.cloud.tokens, iam.SECRET_KEY in cce.run.secrets) == (empty, [], True)
+
+
+def test_an_access_key_is_stated_or_in_a_clouds_file_and_a_password_goes_first(
+    cce, auth, by_key, tmp_path, monkeypatch
+):
+    assert describe(cce, auth=by_key | {"security_token": "temporary"}).name == "prod"
+    assert "temporary" in cce.run.secrets
+    short = {"auth_url": auth["auth_url"], "project_id": PROJECT_ID, "ak": iam.ACCESS_KEY, "sk": f"{iam.SECRET_KEY} "}
+    clouds = {"key": {"auth": short}, "both": {"auth": auth, "ak": "for-obs", "sk": "for-obs"}}
+    clouds_file(tmp_path, monkeypatch, json.dumps({"clouds": clouds}))
+    assert (describe(cce, cloud="key").name, cce.cloud.tokens) == ("prod", [])
+    assert describe(cce, cloud="both").name == "prod"
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"secret_key": "wrong"}, "verify aksk signature fail"),
+        ({"secret_key": None}, "lacks secret_key"),
+        ({"project_name": None}, "names no project"),
+        ({"project_name": "eu-de_typo"}, "eu-de, eu-de_sandbox"),
+    ],
+)
+def test_an_access_key_that_will_not_do_says_why(cce, by_key, change, said):
+    with pytest.raises(AccessError, match=said):
+        describe(cce, auth=by_key | change)
+
+
+def test_a_signature_is_the_one_that_huaweis_own_library_makes():
+    """The value is from huaweicloudsdkcore's signer, for the same request."""
+    headers = {"Content-Type": "application/json", "X-Sdk-Date": "20260101T000000Z", "X-Project-Id": "p"}
+    url = "https://cce.example.test/api/v3/a%20b"
+    request = requests.Request("POST", url, headers, params={"z": "a b/c", "a": "1"}, data=b'{"a": 1}').prepare()
+    assert authorization(request, "AK", "SK").endswith(
+        "e7a4e52fe54cdaf2bb8b90e03b5c412c0f06bde5eb9456e9a15082339c71bbf7"
+    )
 
 
 def test_a_broken_clouds_file_is_not_quoted(cce, auth, tmp_path, monkeypatch):

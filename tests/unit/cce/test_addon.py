@@ -152,3 +152,41 @@ def test_sharing_is_for_pools_without_the_add_on(cce):
     assert cce.apply(shared)["pools"][0]["labels"]["nvidia.com/device-plugin.config"] == "gpuready-time-slicing-4"
     cce.install_addon()
     assert "cce_gpu_addon: false" in str(refusal(cce, shared | {"name": "other"}))
+
+
+@pytest.fixture
+def unscaled(cce):
+    del cce.cluster.addons["autoscaler"]
+    return cce
+
+
+def test_the_autoscaler_is_installed_only_when_asked_for_and_goes_with_a_teardown(unscaled):
+    cce, pool = unscaled, unscaled.pool(instance_type=unscaled.cpu_type, autoscaling={"min": 0, "max": 2})
+    assert not cce.gpu_cluster(pools=[pool])["changed"]
+    cce.apply(pool, preflight=True, pool_defaults={"cce": {"autoscaler": True}})
+    assert cce.run.warnings == []
+
+    assert cce.gpu_cluster(cce={"autoscaler": True})["summary"] == ["install the add-on autoscaler 1.34.1"]
+    assert "has no node" in cce.run.warnings[0]
+    values = cce.cluster.addons["autoscaler"]["spec"]["values"]
+    assert (values["custom"]["scaleDownEnabled"], values["flavor"]["replicas"]) == (True, 1)
+    assert not cce.gpu_cluster(cce={"autoscaler": True})["changed"]
+    cce.apply(pool)
+    cce.tear_down()
+    assert cce.cluster.addons == {}
+
+
+def test_the_autoscaler_needs_consent_where_it_could_remove_nodes_and_stays_for_others_pools(unscaled):
+    cce = unscaled
+    cce.make_foreign_pool("legacy")
+    with pytest.raises(ConsentError, match="pool 'legacy'"):
+        cce.gpu_cluster(cce={"autoscaler": True})
+    cce.gpu_cluster(cce={"autoscaler": True}, allow_disruption=True)
+    assert "the add-on autoscaler: it serves pool 'legacy'" in cce.tear_down()["kept"]
+    cce.gpu_cluster(cce={"autoscaler": False})
+    assert cce.cluster.addons == {}
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_someone_elses_autoscaler_is_left_alone(cce, wanted):
+    assert not cce.gpu_cluster(cce={"autoscaler": wanted})["changed"]

@@ -3,7 +3,9 @@
 import json
 
 import pytest
-from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ConsentError
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ConsentError, InputError
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from tests.contract.expectations import assert_settled, failure, refusal
 
@@ -19,11 +21,64 @@ def key_ids(member):
 def test_only_the_public_half_of_a_new_key_pair_exists_anywhere(cce):
     result = cce.apply(cce.pool(), cce.pool("other"))
     (request,) = cce.sent("create_key_pair")
-    assert request["keypair"]["public_key"].startswith("ecdsa-sha2-nistp256 ")
+    assert request["keypair"]["public_key"].startswith("ssh-rsa ")
     assert "PRIVATE" not in json.dumps([result, request, cce.run.journal, cce.progress])
 
     cce.apply(ABSENT)
     assert request["keypair"]["name"] in cce.cloud.key_pairs
+
+
+def public_key():
+    key = rsa.generate_private_key(public_exponent=65537, key_size=1024).public_key()
+    return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
+
+
+def test_a_supplied_public_key_is_imported_for_new_pools_and_removed_with_them(cce):
+    empty, key = cce.resources(), public_key()
+    cce.apply(cce.pool("old"))
+    defaults = {"pool_defaults": {"cce": {"public_key": f"\ufeff{key} ada@laptop\r\n"}}}
+    assert [step["pool"] for step in cce.apply(cce.pool("old"), cce.pool(), **defaults)["plan"]] == ["gpua"]
+    assert cce.cloud.key_pairs[cce.member().template["login"]["sshKey"]] == key
+    assert_settled(cce, cce.pool(cce={"public_key": key}))
+
+    stated = cce.pool("old", cce={"public_key": key})
+    assert "allow_replace" in str(refusal(cce, stated))
+    cce.apply(stated, allow_replace=["old"])
+    assert cce.member("old-r1-eu-de-01").template["login"] == cce.member().template["login"]
+    cce.tear_down()
+    assert cce.resources() == empty
+
+
+def test_a_private_key_given_by_mistake_is_not_echoed(cce):
+    with pytest.raises(InputError, match="not an OpenSSH public key") as caught:
+        cce.apply(cce.pool(cce={"public_key": "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2"}))
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_colleague_grows_a_pool_of_ours_with_the_same_key(cce):
+    cce.apply(cce.pool())
+    made = dict(cce.cloud.key_pairs)
+    name = cce.member().template["login"]["sshKey"]
+    cce.cloud.key_pairs[name] = cce.member().template["extendParam"]["publicKey"] = made[name] = public_key()
+    del cce.cloud.key_pairs[name]
+    assert name in str(cce.apply(cce.pool(count=3), plan_only=True)["planned"])
+    cce.apply(cce.pool(count=3))
+    assert (cce.sizes(), cce.cloud.key_pairs) == ({"gpua-eu-de-01": 3}, made)
+
+
+def test_a_pool_with_someone_elses_key_pair_can_shrink_and_not_grow(cce):
+    cce.make_foreign_pool("legacy")
+    cce.cloud.key_pairs.clear()
+    assert "key pair 'terraform'" in str(refusal(cce, {"name": "legacy", "count": 3}))
+    assert cce.apply({"name": "legacy", "count": 1})["changed"]
+
+
+def test_no_right_to_list_key_pairs_is_needed_for_the_usual_one(cce):
+    empty = cce.resources()
+    cce.cloud.faults.inject("denied", "list_key_pairs", times=100)
+    cce.apply(cce.pool())
+    cce.apply(ABSENT)
+    assert cce.resources() == empty
 
 
 def test_a_new_key_encrypts_both_disks_in_every_zone(cce):

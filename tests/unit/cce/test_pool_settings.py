@@ -41,6 +41,8 @@ def test_every_option_is_sent_and_read_back(cce):
         "agency": "nodes",
         "scale_down_cooldown_minutes": 30,
         "priority": 2,
+        "public_ip": True,
+        "public_ip_mbps": 50,
     }
     pool = cce.pool(disk={"size_gb": "200", "type": "essd"}, tags={"owner": "ml"}, cce=options)
     cce.apply(pool)
@@ -70,6 +72,11 @@ def test_every_option_is_sent_and_read_back(cce):
         ({"labels": {"cce.cloud.com/x": "y"}}, "reserved"),
         ({"labels": {f"k{number}": "v" for number in range(16)}}, "room for 15"),
         ({"tags": {f"k{number}": "v" for number in range(8)}}, "room for 7"),
+        ({"tags": {"team.name": "x"}}, "in a new pool"),
+        ({"tags": {"team": "x" * 44}}, "in a new pool"),
+        ({"cce": {"public_ip_mbps": 50}}, "no public address"),
+        ({"cce": {"public_key": "~/.ssh/id_rsa.pub"}}, "not an OpenSSH public key"),
+        ({"cce": {"autoscaler": True}}, "belongs to the cluster"),
         ({"tags": {"system": "x"}}, "CCE refuses"),
     ],
 )

@@ -52,7 +52,7 @@ def test_the_default_zone_has_the_flavor(cce):
 @pytest.mark.parametrize("restated", [True, False])
 def test_a_zone_that_a_stopped_run_left_out_is_added(cce, size, restated):
     pool = cce.pool(zones=ZONES, disk={"encrypted": True}, cce={"post_install": "date"}, **size)
-    cce.cloud.faults.inject("denied", "create_pool", skip=1)
+    cce.cloud.faults.inject("denied", "create_pool", skip=1, times=2)
     failure(cce, pool)
     assert list(cce.sizes()) == [FIRST]
 
@@ -67,7 +67,7 @@ def test_a_zone_that_a_stopped_run_left_out_is_added(cce, size, restated):
 def test_a_taint_that_reached_one_zone_still_needs_consent_for_the_other(cce):
     cce.apply(cce.pool(zones=ZONES, labels={"old": "x"}))
     changed = cce.pool(taints=["evict:NoExecute"], labels={})
-    cce.cloud.faults.inject("denied", "update_pool", skip=1)
+    cce.cloud.faults.inject("denied", "update_pool", skip=1, times=2)
     failure(cce, changed, allow_disruption=True)
 
     cce.nodes.gpu_pods = ["ml/job"]

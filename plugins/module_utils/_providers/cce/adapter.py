@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..._cloud_api.pools import CloudPools
+from ..._core.inputs import Json
+from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._model.pool import Pool
 from ..._plan.model import Change
-from ..._pools.provider import Leftover, Wanted
-from .addons import GPU_ADDON, Addons
+from ..._pools.provider import Leftover, Wanted, Write
+from .addons import AUTOSCALER, DRIVER_URL, GPU_ADDON, Addons
 from .catalog import UNKNOWN_GPU, Catalog
+from .checks import check_update
 from .cluster import CceCluster
 from .disk_keys import NEW_KEY, DiskKeys
 from .grouping import PoolIdentity, group_members, to_pool, with_failed_successors
 from .key_pair import KeyPairs
-from .member import Member, members_of
+from .member import Member, growing_members, members_of
+from .network import check_route_out
 from .new_members import NewMembers
 from .predict import Predictor
 from .rules import RULES
@@ -25,26 +29,38 @@ from .writer import Writer, read_members
 class CcePools(CloudPools[CceCluster]):
     rules = RULES
 
-    def __init__(self, cluster: CceCluster, run: Run, *, preflight: bool, wants_addon: bool | None = None) -> None:
+    def __init__(
+        self,
+        cluster: CceCluster,
+        run: Run,
+        *,
+        preflight: bool,
+        wants_addon: bool | None = None,
+        wants_autoscaler: bool | None = None,
+    ) -> None:
         """The pools of one cluster.
 
-        `wants_addon` is what the role is about to do to the add-on, which a preflight takes as done.
+        `wants_addon` and `wants_autoscaler` are what the role is about to do to those add-ons, which a preflight
+        takes as done.
         """
         self.catalog = Catalog(cluster.session)
         self.addons = Addons(cluster)
         self._run = run
         self._preflight = preflight
         self._wants_addon = wants_addon if preflight else None
+        self._gets_autoscaler = preflight and bool(wants_autoscaler)
         self._live: list[Pool] = []
         self._key_pairs, self._disk_keys = KeyPairs(cluster, run), DiskKeys(cluster, run)
-        new_members = NewMembers(cluster, self.catalog, self._key_pairs, self._disk_keys, run)
+        new_members = NewMembers(cluster, self.catalog, self._key_pairs, self._disk_keys, lambda: self._live)
         self._predictor = Predictor(new_members, self._as_pool)
         super().__init__(cluster, Writer(cluster, self._key_pairs, self._disk_keys, run))
 
     def list_pools(self) -> list[Pool]:
         if self._preflight and not self._cluster.exists:
             return []
-        groups = group_members(read_members(self._cluster), self._cluster.marker)
+        listed = read_members(self._cluster)
+        self._key_pairs.note_keys_of(listed)
+        groups = group_members(listed, self._cluster.marker)
         self._live = with_failed_successors([self._as_pool(identity, members) for identity, members in groups.items()])
         return list(self._live)
 
@@ -58,9 +74,29 @@ class CcePools(CloudPools[CceCluster]):
             )
         if pool.gpu == UNKNOWN_GPU:
             self._run.warn(f"The flavor of pool '{pool.name}' does not say which GPUs it has. State them in gpu.")
-        if pool.fields.autoscaling and "autoscaler" not in self.addons.installed:
-            self._run.warn(f"{title} lacks the add-on autoscaler, so its autoscaled pools keep their size.")
+        if pool.fields.autoscaling and not self._gets_autoscaler and AUTOSCALER not in self.addons.installed:
+            self._run.warn(
+                f"{title} lacks the add-on {AUTOSCALER}, so its autoscaled pools keep their size. "
+                "cce_autoscaler: true installs it."
+            )
+        for member in members_of(wanted.live) if wanted.live else ():
+            if member.has_unknown_phase:
+                self._run.warn(
+                    f"CCE node pool '{member.name}' is {member.phase}. Look up in the console what that means."
+                )
         return pool
+
+    def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
+        if error := self._cluster.unfit_for_writes(self._cluster.description["status"]["phase"]):
+            preflight.refuse(error)
+        for write in writes:
+            check_update(write, self._key_pairs, preflight)
+        new = [write.target for write in writes if write.live is None and write.target.gpu]
+        private = [f"pool '{pool.name}'" for pool in new if not pool.fields["cce.public_ip"]]
+        addon = self.addons.installed.get(GPU_ADDON) if private and self._has_addon() else None
+        # An add-on that is yet to be installed is checked with the cluster, whose options hold its driver's address.
+        if private and (addon or not self._has_addon()):
+            check_route_out(self._cluster, private, addon.custom.get(DRIVER_URL) if addon else None, preflight)
 
     def leftovers(self, pools: list[Pool]) -> list[Leftover]:
         keys, kept = self._disk_keys.leftovers(pools, self._others_than(pools))
@@ -71,7 +107,7 @@ class CcePools(CloudPools[CceCluster]):
     def companions(self, name: str, live: Pool | None, target: Pool | None, changed: frozenset[str]) -> list[Change]:
         if target is None:
             return []
-        new = {member.key_pair or "" for member in members_of(target) if member.uid is None}
+        new = {member.key_pair or "" for member in growing_members(live, target)}
         key_pairs = [change for key_pair in new for change in self._key_pairs.changes(key_pair)]
         return [*key_pairs, *([] if live else self._disk_keys.changes(target))]
 
@@ -81,19 +117,24 @@ class CcePools(CloudPools[CceCluster]):
     def kept_keys(self, staying: list[Pool]) -> list[str]:
         return self._disk_keys.leftovers(staying, self._others_than(staying))[1]
 
+    def nodes(self) -> list[Json]:
+        action = f"list the nodes of {self.cluster_title}"
+        return list(self._cluster.session.call("GET", f"{self._cluster.url}/nodes", action).get("items") or ())
+
     def gpu_users(self, pools: list[Pool]) -> list[str]:
         """Those of the pools that have GPUs, and the GPU nodes that are in no pool."""
-        listed = self._cluster.session.call(
-            "GET", f"{self._cluster.url}/nodes", f"list the nodes of {self.cluster_title}"
-        )
         pool_ids = {member.uid for pool in self._live for member in members_of(pool)}
         lone_nodes = [
             f"node '{node['metadata']['name']}'"
-            for node in listed.get("items") or ()
+            for node in self.nodes()
             if (node["metadata"].get("annotations") or {}).get("kubernetes.io/node-pool.id") not in pool_ids
             and self.catalog.gpu_of(node["spec"]["flavor"])
         ]
-        return [*(f"pool '{pool.name}'" for pool in pools if pool.gpu), *lone_nodes]
+        return [*(f"pool '{pool.name}'" for pool in pools if self._has_gpus(pool)), *lone_nodes]
+
+    def _has_gpus(self, pool: Pool) -> bool:
+        others = (flavor for member in members_of(pool) for flavor in member.other_flavors)
+        return bool(pool.gpu) or any(map(self.catalog.gpu_of, filter(None, others)))
 
     def _others_than(self, pools: list[Pool]) -> list[Pool]:
         names = {pool.provider_names for pool in pools}

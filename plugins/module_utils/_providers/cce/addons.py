@@ -1,10 +1,10 @@
-"""A cluster's add-ons, and the versions and driver addresses that its GPU add-on can have."""
+"""A cluster's add-ons, the versions that they can have, and the driver addresses that the GPU add-on takes."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from urllib.parse import urlsplit
 
 from ..._core.inputs import Json, near_miss, refuse, text
@@ -12,6 +12,7 @@ from ..._core.versions import version_numbers
 from .cluster import CceCluster
 
 GPU_ADDON = "gpu-beta"
+AUTOSCALER = "autoscaler"
 DRIVER_URL = "nvidia_driver_download_url"
 # A stored format. An add-on takes no tags, so the marker is one of its values.
 MARKER_VALUE = "gpuready_created_for"
@@ -60,6 +61,7 @@ class Addons:
     def __init__(self, cluster: CceCluster) -> None:
         self._cluster = cluster
         self._session = cluster.session
+        self._suitable = cache(self._read_suitable)
 
     @property
     def url(self) -> str:
@@ -74,24 +76,23 @@ class Addons:
     def installed(self) -> dict[str, Addon]:
         return self.read()
 
-    def template(self, version: str, where: str) -> Json:
-        """The GPU add-on at a version that suits the cluster. CCE lists them by date, not by number."""
-        suitable = sorted(self._suitable, key=version_numbers)
+    def template(self, name: str, version: str, where: str) -> Json:
+        """An add-on at a version that suits the cluster. CCE lists them by date, not by number."""
+        suitable = sorted(self._suitable(name), key=version_numbers)
         if suitable and version in ("latest", *suitable):
-            return self._suitable[suitable[-1] if version == "latest" else version]
+            return self._suitable(name)[suitable[-1] if version == "latest" else version]
         cluster_version = self._cluster.description["spec"]["version"]
         raise refuse(
             where,
-            f"is '{version}', but CCE has no such version of {GPU_ADDON} for a cluster at {cluster_version}",
+            f"is '{version}', but CCE has no such version of {name} for a cluster at {cluster_version}",
             f"{near_miss(version, suitable)}Use latest, or one of: {', '.join(suitable)}."
             if suitable
             else "Turn the add-on off, or upgrade the cluster.",
         )
 
-    @cached_property
-    def _suitable(self) -> dict[str, Json]:
+    def _read_suitable(self, name: str) -> dict[str, Json]:
         url, spec = f"{self._session.cce_url}/addontemplates", self._cluster.description["spec"]
-        listed = self._session.call("GET", url, f"list the versions of {GPU_ADDON}", addon_template_name=GPU_ADDON)
+        listed = self._session.call("GET", url, f"list the versions of {name}", addon_template_name=name)
         return {
             version["version"]: version
             for template in listed.get("items") or ()

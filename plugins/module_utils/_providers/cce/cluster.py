@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Generator
 from functools import cached_property
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from ..._clusters.model import Cluster, ClusterStatus
-from ..._core.errors import GpuReadyError, InputError, NotFoundError
+from ..._core.errors import BusyError, ForbiddenError, GpuReadyError, InputError, NotFoundError
 from ..._core.inputs import Json
+from ..._core.operations import when_free
 from ..._kube.access import build_kubeconfig
 from .session import Session
+
+T = TypeVar("T")
 
 _STATUSES = {
     "Available": ClusterStatus.ACTIVE,
@@ -74,6 +79,11 @@ class CceCluster:
     def network_mode(self) -> str:
         return str(self.description["spec"].get("containerNetwork", {}).get("mode", "unknown"))
 
+    @property
+    def host_network(self) -> Json:
+        """The ids of its `vpc` and `subnet`."""
+        return Json(self.description["spec"].get("hostNetwork") or {})
+
     def describe(self) -> Cluster:
         spec, status = self.description["spec"], self.description["status"]
         endpoints = status.get("endpoints") or {}
@@ -91,12 +101,32 @@ class CceCluster:
             details={"phase": status["phase"], "category": spec.get("category"), "network_mode": self.network_mode},
         )
 
-    def obstacle(self) -> str | None:
+    def _obstacle(self) -> str | None:
         """What a write has to wait for. CCE refuses one while the cluster is doing something else."""
         phase = self.session.call("GET", self.url, f"read {self.title}")["status"]["phase"]
-        if _STATUSES.get(phase) not in (ClusterStatus.ACTIVE, ClusterStatus.CREATING, ClusterStatus.UPDATING):
-            raise GpuReadyError(f"{self.title} is {phase}.", "Run again when it is Available.")
+        if error := self.unfit_for_writes(phase):
+            raise error
         return None if _STATUSES[phase] == ClusterStatus.ACTIVE else f"waiting for the cluster, which is {phase}"
+
+    def unfit_for_writes(self, phase: str) -> GpuReadyError | None:
+        """The error for a phase that no wait ends, such as Hibernation."""
+        is_fit = _STATUSES.get(phase) in (ClusterStatus.ACTIVE, ClusterStatus.CREATING, ClusterStatus.UPDATING)
+        return None if is_fit else GpuReadyError(f"{self.title} is {phase}.", "Run again when it is Available.")
+
+    def when_free(self, write: Callable[[], T]) -> Generator[str, None, T]:
+        """Sends a write once CCE takes it. CCE has a plain 403 for "not now" too, so that gets a second try."""
+        refusals: list[ForbiddenError] = []
+
+        def attempt() -> T:
+            try:
+                return write()
+            except ForbiddenError as error:
+                if refusals:
+                    raise
+                refusals.append(error)
+                raise BusyError(error.problem, error.next_step) from error
+
+        return when_free(attempt, self._obstacle)
 
     def kubeconfig(self) -> Json:
         """Access with a short-lived certificate. The request is a POST, but it changes nothing.

@@ -8,7 +8,8 @@ options:
     type: str
   auth:
     description:
-      - A login with a password or a token. openstacksdk cannot log in with an access key (AK/SK).
+      - A login with a password, a token or an access key (AK/SK). Where there are several, the key comes last.
+      - A key can also be E(OS_ACCESS_KEY) and E(OS_SECRET_KEY), or C(ak) and C(sk) in C(clouds.yaml).
       - With O(auth.auth_url) and no O(cloud), neither C(clouds.yaml) nor the environment is read.
     type: dict
     suboptions:
@@ -23,6 +24,15 @@ options:
         type: str
       token:
         description: A token, in place of a user and a password.
+        type: str
+      access_key:
+        description: An access key's id. It needs O(auth.auth_url) and a project, but no user or domain.
+        type: str
+      secret_key:
+        description: The access key's secret.
+        type: str
+      security_token:
+        description: The token that belongs to a temporary access key.
         type: str
       user_domain_name:
         description: The user's domain.
@@ -57,20 +67,23 @@ notes:
   endpoint_url: The default is the catalog's address of CCE.
 cluster:
   description:
-    - They concern the GPU add-on, as the collection neither creates nor deletes a CCE cluster.
+    - They concern add-ons, as the collection neither creates nor deletes a CCE cluster.
   # Each option that a variable of the role sets, and so describes.
   variables:
     gpu_addon: cce_gpu_addon
     gpu_addon_version: cce_gpu_addon_version
     gpu_driver_url: cce_gpu_driver_url
+    autoscaler: cce_autoscaler
 # The names of what the collection makes. These texts are Markdown.
 stored:
   POOL-ZONE, POOL-rN-ZONE: >-
     A pool's CCE node pool in one zone, and that of its Nth successor. A name that CCE would refuse is shortened and
     given a digest.
   gpuready-CLUSTER-DIGEST: The key pair. It is removed when no pool names it.
+  gpuready-CLUSTER-DIGEST-DIGEST: The same, with a public key that you supply.
   gpuready/CLUSTER/POOL/N: >-
     The alias of a KMS key, whose description is the marker, and which gets the tags that its pool starts with.
   gpuready_created_for: >-
-    The value that marks the GPU add-on as the collection's, since an add-on takes no tags.
-    A teardown removes the add-on when no other GPU pool or node is left.
+    The value that marks an add-on as the collection's, since an add-on takes no tags.
+    A teardown removes the GPU add-on when no other GPU pool or node is left, and the autoscaler when no autoscaled
+    pool is.

@@ -27,12 +27,17 @@ def pools(params: Json, run: Run) -> CcePools:
     from .adapter import CcePools
     from .cluster import CceCluster
 
-    stated = ((params.get("pool_defaults") or {}).get("cce") or {}).get("gpu_addon")
+    stated = (params.get("pool_defaults") or {}).get("cce") or {}
+
+    def wants(name: str) -> bool | None:
+        return None if inputs.is_blank(stated.get(name)) else inputs.boolean(stated[name], f"pool_defaults: cce.{name}")
+
     return CcePools(
         CceCluster(Session(params, run), params),
         run,
         preflight=bool(params.get("preflight")),
-        wants_addon=None if inputs.is_blank(stated) else inputs.boolean(stated, "pool_defaults: cce.gpu_addon"),
+        wants_addon=wants("gpu_addon"),
+        wants_autoscaler=wants("autoscaler"),
     )
 
 

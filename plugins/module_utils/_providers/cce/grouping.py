@@ -13,10 +13,14 @@ from ..._core.labels import in_domain
 from ..._core.markers import CCE_GENERATION_LABEL, CCE_ZONES_LABEL, CREATED_FOR_TAG, POOL_LABEL
 from ..._model.node_labels import sharing_labels, successor_name
 from ..._model.platforms import CCE
-from ..._model.pool import Bounds, Gpu, Pool, Preinstalled, StackHints, Status, plain
+from ..._model.pool import Bounds, Gpu, Pool, Preinstalled, StackHints, Status, Unsized, plain
 from .member import Member, members_of
 
 _LONGEST_NAME = 50
+SEVERAL_FLAVORS = Unsized(
+    "has several flavors, and CCE tells only the total of their nodes",
+    "Change it in the console, or list a pool for each flavor and then set this one's state to absent.",
+)
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,7 @@ def to_pool(identity: PoolIdentity, members: Sequence[Member], gpu: Gpu | None, 
         ours=identity.ours,
         generation=identity.generation,
         health_issue=next((member.health_issue for member in members if member.health_issue), None),
+        unsized=SEVERAL_FLAVORS if any(member.other_flavors for member in members) else None,
         gpu=gpu,
         provider_labels={**labels, **sharing_labels(fields.sharing), **identity.selector},
         preinstalled=Preinstalled(driver=served, toolkit=served, device_plugin=served),
@@ -139,6 +144,8 @@ def _status(members: Sequence[Member]) -> Status:
     has_nodes = any(member.nodes for member in members)
     if any((member.is_scaling or member.is_short) and not member.health_issue for member in members):
         return Status.UPDATING if has_nodes else Status.CREATING
+    if any(member.has_unknown_phase for member in members):
+        return Status.DEGRADED
     if any(member.has_stalled for member in members):
         return Status.DEGRADED if has_nodes else Status.FAILED
     return Status.ACTIVE

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._core.errors import CapacityError, ProviderFaultError
+from ..._core.errors import CapacityError, ProviderFaultError, QuotaError
 from ..._core.inputs import Json
 from ..._core.labels import in_domain
 from ..._core.markers import CREATED_FOR_TAG
@@ -21,7 +21,23 @@ KEY_ID = "__system__cmkid"
 SCRIPTS = {"pre_install": "alpha.cce/preInstall", "post_install": "alpha.cce/postInstall"}
 EXTENDED = {"cce.max_pods": "maxPods", "cce.container_size_gb": "dockerBaseSize", "cce.agency": "agency_name"}
 
-_FAULTS = {"SoldOut": CapacityError, "Error": ProviderFaultError}
+# Whether a change to a field reaches the nodes that exist.
+POLICIES = {
+    "labels": "labelPolicyOnExistingNodes",
+    "taints": "taintPolicyOnExistingNodes",
+    "tags": "userTagsPolicyOnExistingNodes",
+}
+
+# By a phase, or by the type of a condition.
+_FAULTS = {
+    "SoldOut": CapacityError,
+    "ResourceInsufficient": CapacityError,
+    "QuotaInsufficient": QuotaError,
+    "UnexpectedError": ProviderFaultError,
+    "Error": ProviderFaultError,
+}
+_SCALING = ("Synchronizing", "Synchronized")
+_PHASES = ("", "Deleting", "MaxNodeCountReached", *_SCALING, *_FAULTS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,26 +47,36 @@ class Member:
     spec: Json
     size: int
     phase: str = ""  # empty means healthy, but is also what a change starts with
-    nodes: int = 0
+    nodes: int = 0  # that are finished
+    troubles: tuple[tuple[str, str], ...] = ()  # the type and the text of each condition that tells one
     is_scaling: bool = False
 
     @classmethod
     def from_api(cls, item: Json) -> Member:
         spec, status = item["spec"], item.get("status") or {}
-        nodes, coming, going = (status.get(name) or 0 for name in ("currentNode", "creatingNode", "deletingNode"))
+        # currentNode holds the nodes that are being created, and not those that are being deleted.
+        current, coming, going = (status.get(name) or 0 for name in ("currentNode", "creatingNode", "deletingNode"))
         desired = spec.get("initialNodeCount") or 0
+        size = desired if going else max(desired, current)
         if (spec.get("autoscaling") or {}).get("enable"):
-            size = nodes + coming  # initialNodeCount may not follow the autoscaler
-        else:
-            size = desired if going else max(desired, nodes + coming)
+            size = current  # initialNodeCount may not follow the autoscaler
+        phase, conditions = status.get("phase") or "", status.get("conditions") or ()
+        holding = {each.get("type"): each.get("status") == "True" for each in conditions}
+        if phase in _SCALING and not (coming or going) and holding.get("Scalable") is False:
+            phase = "SoldOut"  # CCE's older word for a pool that cannot grow, whatever the cause
         return cls(
             name=item["metadata"]["name"],
             uid=item["metadata"]["uid"],
             spec=spec,
             size=size,
-            phase=status.get("phase") or "",
-            nodes=nodes,
-            is_scaling=bool(coming or going) or status.get("phase") in ("Synchronizing", "Synchronized"),
+            phase=phase,
+            nodes=max(current - coming, 0),
+            troubles=tuple(
+                (each["type"], each.get("message") or each.get("reason") or "")
+                for each in conditions
+                if each.get("type") in _FAULTS and holding[each["type"]]
+            ),
+            is_scaling=bool(coming or going) or phase in _SCALING,
         )
 
     @property
@@ -105,12 +131,31 @@ class Member:
 
     @property
     def health_issue(self) -> HealthIssue | None:
+        if self.phase not in _FAULTS and not (self.has_unknown_phase and self.is_short):
+            return None
         text = f"CCE node pool '{self.name}' in {self.zone} is {self.phase}, with {self.nodes} nodes"
-        return HealthIssue(_FAULTS[self.phase], text) if self.phase in _FAULTS else None
+        text += "".join(f"; {kind}: {words}".removesuffix(": ") for kind, words in self.troubles)
+        cause = self.troubles[0][0] if self.troubles else self.phase
+        return HealthIssue(_FAULTS.get(cause, ProviderFaultError), text)
+
+    @property
+    def has_unknown_phase(self) -> bool:
+        return self.phase not in _PHASES
+
+    @property
+    def other_flavors(self) -> list[str]:
+        """Those of its further scaling groups, which the console can add. Its counts are the totals of all."""
+        return [(group.get("spec") or {}).get("flavor", "") for group in self.spec.get("extensionScaleGroups") or ()]
+
+    @property
+    def public_ip(self) -> Json:
+        """How its nodes get public addresses. Empty if they get none, for which CCE gives an empty outline."""
+        stated: Json = self.template.get("publicIP") or {}
+        return stated if stated.get("ids") or (stated.get("eip") or {}).get("iptype") else {}
 
     @property
     def has_stalled(self) -> bool:
-        return self.phase == "Error" or (self.phase == "SoldOut" and self.is_short)
+        return self.phase == "Error" or bool(self.health_issue and self.is_short)
 
     def script(self, name: str) -> bytes:
         encoded = (self.template.get("extendParam") or {}).get(SCRIPTS[name]) or ""
@@ -151,6 +196,8 @@ class Member:
             "cce.key_pair": self.key_pair,
             "cce.subnet_id": ((template.get("nodeNicSpec") or {}).get("primaryNic") or {}).get("subnetId") or None,
             "cce.security_groups": tuple(sorted(self.spec.get("customSecurityGroups") or ())),
+            "cce.public_ip": bool(self.public_ip),
+            "cce.public_ip_mbps": ((self.public_ip.get("eip") or {}).get("bandwidth") or {}).get("size"),
             **{field: extended.get(name) for field, name in EXTENDED.items()},
             **{f"{name}_digest": script_digest(self.script(name)) for name in SCRIPTS},
         }
@@ -180,6 +227,22 @@ class Member:
 def members_of(pool: Pool) -> tuple[Member, ...]:
     members: tuple[Member, ...] = pool.raw
     return members
+
+
+def growing_members(live: Pool | None, target: Pool) -> list[Member]:
+    """The members for which a write launches machines, as for one that has stalled and is tried again."""
+    before = {member.name: member for member in members_of(live)} if live else {}
+    return [
+        member
+        for member in members_of(target)
+        if (old := before.get(member.name)) is None
+        or member.size > (old.nodes if old.phase != member.phase else old.size)
+    ]
+
+
+def volume(size: int | None, kind: str | None, key_id: str | None) -> Json:
+    encryption = {"metadata": {"__system__encrypted": "1", KEY_ID: key_id}} if key_id else {}
+    return {"size": size, "volumetype": kind and kind.upper(), **encryption}
 
 
 def wire_tags(tags: Mapping[str, str]) -> list[Json]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import base64
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..._core.inputs import Json, near_miss, refuse
 from ..._core.markers import CREATED_FOR_TAG
-from ..._core.run import Run
 from ..._core.taints import PREFER_NO_SCHEDULE, Taint
 from ..._model.machine import MachineType
-from ..._model.pool import Fields
+from ..._model.pool import Fields, Pool
 from ..._model.spec import PoolSpec
 from ..._pools.provider import Wanted
 from . import counts
@@ -18,8 +19,10 @@ from .catalog import Catalog
 from .cluster import CceCluster
 from .disk_keys import NEW_KEY, DiskKeys
 from .grouping import PoolIdentity
+from .inherit import Inheritance
 from .key_pair import KeyPairs
-from .member import EXTENDED, KEY_ID, SCRIPTS, Member, members_of, wire_tags
+from .member import EXTENDED, SCRIPTS, Member, members_of, volume, wire_tags
+from .network import POD_GROUPS, usual_network
 
 _DEFAULTS: Json = {
     "autoscaling": None,
@@ -37,6 +40,16 @@ _DEFAULTS: Json = {
 _GPU_TAINT = Taint("gpu-node", "true", PREFER_NO_SCHEDULE)
 _ANY_ZONE = ("random",)
 _LONGEST_SCRIPTS = 10240  # both together, in Base64
+_PUBLIC_IP_MBPS = 100
+# A creation takes fewer signs in a tag than an update does.
+_TAG_SIGN = r"[A-Za-z0-9_@\u4e00-\u9fa5-]"
+
+
+@dataclass(frozen=True)
+class Draft:
+    identity: PoolIdentity
+    members: list[Member]
+    left_behind: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,11 +58,14 @@ class NewMembers:
     catalog: Catalog
     key_pairs: KeyPairs
     disk_keys: DiskKeys
-    run: Run
+    live_pools: Callable[[], list[Pool]]
 
-    def draft(self, wanted: Wanted) -> tuple[PoolIdentity, list[Member]]:
+    def draft(self, wanted: Wanted) -> Draft:
         spec, is_successor = wanted.spec, wanted.predecessor is not None
         fields = Fields(_DEFAULTS | {name: value for name, value in wanted.fields.items() if value is not None})
+        if not is_successor:
+            fields = usual_network(self.cluster, self.live_pools()) | fields
+        _check_tags(spec, fields)
         stated = wanted.defaults | spec.fields
         flavor = self._flavor(spec, fields)
         if flavor.gpu and not is_successor and not stated.has("taints"):
@@ -64,17 +80,22 @@ class NewMembers:
         elif not is_successor:
             total = len(zones)
         shared = self._shared_spec(wanted, fields, identity)
-        return identity, [
+        left_behind: list[str] = []
+        if wanted.predecessor:
+            inheritance = Inheritance(members_of(wanted.predecessor)[0], shared)
+            shared, left_behind = inheritance.spec, inheritance.left_behind
+        members = [
             Member(name=identity.member_name(zone), spec=shared, size=size).with_template(az=zone).with_settings(fields)
             for zone, size in zip(zones, counts.spread([0] * len(zones), total), strict=True)
         ]
+        return Draft(identity, members, tuple(left_behind))
 
     def sibling(self, live: Member, identity: PoolIdentity, zone: str, spec: PoolSpec) -> Member:
         """The member that an interrupted run did not get to."""
         fields = live.fixed_fields() | live.changeable_fields()
         self._zones(spec, fields.replace(zones=(zone,)), self._flavor(spec, fields))
         scripts = {name: live.script(name) for name in SCRIPTS}
-        shared = _pool_spec(fields, identity, self.cluster.marker, scripts)
+        shared = Inheritance(live, _pool_spec(fields, identity, self.cluster.marker, scripts)).spec
         size = live.bounds.min if live.bounds else live.size
         return (
             Member(name=identity.member_name(zone), spec=shared, size=size).with_template(az=zone).with_settings(fields)
@@ -108,14 +129,23 @@ class NewMembers:
         for name in ("disk.type", "cce.root_disk_type"):
             if fields[name].upper() == "SATA":
                 raise refuse(spec.where(name), "is SATA, of which no new disks are made", "State another, such as SSD.")
-        key_pair = fields.get("cce.key_pair") or self.key_pairs.our_name
-        if key_pair != self.key_pairs.our_name and not self.key_pairs.exists(key_pair):
+        if spec.get("cce.public_ip_mbps") and not fields.get("cce.public_ip"):
+            raise refuse(
+                spec.where("cce.public_ip_mbps"), "is set for nodes with no public address", "Set cce.public_ip."
+            )
+        key_pair = self._key_pair(spec, fields)
+        if not self.key_pairs.can_import(key_pair) and not self.key_pairs.exists(key_pair):
             cause = f"is '{key_pair}', but this user has no such key pair"
             raise refuse(spec.where("cce.key_pair"), cause, "Name one that exists. A new pool can leave it out.")
-        if wanted.predecessor and len(members_of(wanted.predecessor)[0].data_volumes) > 1:
-            self.run.warn(f"Pool '{spec.name}' has several data disks on each node. Its successor gets only the first.")
         resolved = fields | {"cce.key_pair": key_pair, "disk_key_id": self._key_id(spec, fields)}
         return _pool_spec(resolved, identity, self.cluster.marker, _scripts(wanted))
+
+    def _key_pair(self, spec: PoolSpec, fields: Fields) -> str:
+        """A pool's own public key goes before a default or inherited name, and that before a default public key."""
+        name, public_key = fields.get("cce.key_pair"), fields.get("cce.public_key")
+        if public_key and (spec.get("cce.public_key") or not name):
+            return self.key_pairs.name_for(public_key)
+        return name or self.key_pairs.our_name
 
     def _key_id(self, spec: PoolSpec, fields: Fields) -> str | None:
         if spec.fields.disk_encrypted is False:
@@ -123,6 +153,17 @@ class NewMembers:
         if key := fields.disk_key:
             return self.disk_keys.id_of(key, spec.where("disk.key"))
         return (self.disk_keys.ours_for(spec.name) or NEW_KEY) if fields.disk_encrypted else None
+
+
+def _check_tags(spec: PoolSpec, fields: Fields) -> None:
+    for key, value in fields.tags.items():
+        if not (re.fullmatch(_TAG_SIGN + "{1,36}", key) and re.fullmatch(_TAG_SIGN + "{0,43}", value)):
+            raise refuse(
+                spec.where("tags"),
+                f"has the tag '{key}', which CCE refuses in a new pool",
+                "There a key has up to 36 letters, digits or -_@, and a value 43. State the tags without it, "
+                "and add it in a later run.",
+            )
 
 
 def _scripts(wanted: Wanted) -> dict[str, bytes]:
@@ -156,10 +197,12 @@ def _pool_spec(fields: Fields, identity: PoolIdentity, marker: str, scripts: dic
     }
     if subnet := fields.get("cce.subnet_id"):
         template["nodeNicSpec"] = {"primaryNic": {"subnetId": subnet}}
-    groups = list(fields.get("cce.security_groups") or ())
-    return {"type": "vm", "nodeTemplate": template, **({"customSecurityGroups": groups} if groups else {})}
-
-
-def volume(size: int | None, kind: str | None, key_id: str | None) -> Json:
-    encryption = {"metadata": {"__system__encrypted": "1", KEY_ID: key_id}} if key_id else {}
-    return {"size": size, "volumetype": kind and kind.upper(), **encryption}
+    if fields.get("cce.public_ip"):
+        size = fields.get("cce.public_ip_mbps") or _PUBLIC_IP_MBPS
+        bandwidth = {"chargemode": "traffic", "size": size, "sharetype": "PER"}
+        template["publicIP"] = {"count": 1, "eip": {"iptype": "5_bgp", "bandwidth": bandwidth}}
+    groups = {
+        "customSecurityGroups": list(fields.get("cce.security_groups") or ()),
+        "podSecurityGroups": [{"id": group} for group in fields.get(POD_GROUPS) or ()],
+    }
+    return {"type": "vm", "nodeTemplate": template, **{name: ids for name, ids in groups.items() if ids}}

@@ -16,7 +16,7 @@ from ..._pools.provider import Wanted
 from . import counts
 from .grouping import PoolIdentity, identity_of
 from .member import SCRIPTS, Member, members_of, script_digest
-from .new_members import NewMembers
+from .new_members import Draft, NewMembers
 from .rules import MOST_LABELS, RULES
 
 _LABELS_OF_CCE = 2  # the pool's name and id
@@ -30,9 +30,9 @@ class Predictor:
 
     def predict(self, wanted: Wanted) -> Pool:
         spec, live = wanted.spec, wanted.live
-        identity, members = (identity_of(live), self._changed(wanted, live)) if live else self.new_members.draft(wanted)
-        _check_room(spec, members, live)
-        pool = self.as_pool(identity, members)
+        draft = Draft(identity_of(live), self._changed(wanted, live)) if live else self.new_members.draft(wanted)
+        _check_room(spec, draft.members, live)
+        pool = replace(self.as_pool(draft.identity, draft.members), left_behind=draft.left_behind)
         if live:
             pool = replace(pool, status=live.status, fields=pool.fields | self._fixed_as_stated(spec, live))
         pool = replace(pool, gpu=spec.fields.gpu or pool.gpu)
@@ -60,6 +60,8 @@ class Predictor:
         """The derived fields through which a stated key or script is compared with the live one."""
         stated = (name for name in SCRIPTS if f"cce.{name}" in spec.fields)
         fields: Json = {f"{name}_digest": script_digest(spec.get(f"cce.{name}").encode()) for name in stated}
+        if public_key := spec.get("cce.public_key"):
+            fields["cce.key_pair"] = self.new_members.key_pairs.name_for(public_key)
         if (key := spec.fields.disk_key) and key != live.fields["disk_key_id"]:
             fields["disk_key_id"] = self.new_members.disk_keys.id_of(key, spec.where("disk.key"))
         return fields

@@ -28,9 +28,21 @@ def _runtime(raw: object, where: str) -> str:
     return inputs.one_of(raw, where, ("containerd", "docker"))
 
 
+def _public_key(raw: object, where: str) -> str:
+    """A key without its comment. The value is never quoted, as it may be the private half by mistake."""
+    found = re.fullmatch(r"\ufeff?\s*((?:ssh|ecdsa)-\S+)\s+(AAAA[A-Za-z0-9+/]{60,}=*)(?:[ \t].*)?\s*", str(raw))
+    if not found:
+        next_step = "Give the one line of a .pub file, as with lookup('ansible.builtin.file', '~/.ssh/id_rsa.pub')."
+        raise refuse(where, "is not an OpenSSH public key", next_step)
+    return f"{found[1]} {found[2]}"
+
+
 def _check(spec: PoolSpec) -> None:
-    if "cce.gpu_addon" in spec.fields and spec.name != "pool_defaults":
-        raise refuse(spec.where("cce.gpu_addon"), "belongs to the cluster", "Set cce_gpu_addon in the inventory.")
+    for name in ("gpu_addon", "autoscaler"):
+        if f"cce.{name}" in spec.fields and spec.name != "pool_defaults":
+            raise refuse(spec.where(f"cce.{name}"), "belongs to the cluster", f"Set cce_{name} in the inventory.")
+    if spec.get("cce.key_pair") and spec.get("cce.public_key"):
+        raise refuse(spec.where("cce.public_key"), "is stated beside cce.key_pair", "Remove one of the two.")
     if len(spec.fields.instance_types) > 1:
         raise refuse(spec.where("instance_type"), "names several flavors", "A CCE pool has one.")
     if len(spec.fields.taints) > _MOST_TAINTS:
@@ -64,8 +76,8 @@ RULES = Rules(
         ),
         "autoscaling": FieldRule(
             ChangeClass.IN_PLACE,
-            doc="The bounds must divide evenly over the zones. It needs CCE's add-on C(autoscaler), and a run warns "
-            "without that.",
+            doc="The bounds must divide evenly over the zones. It needs CCE's add-on C(autoscaler), which "
+            "C(cce_autoscaler) installs, and a run warns without that.",
         ),
         "zones": FieldRule(
             ChangeClass.REPLACE,
@@ -80,7 +92,11 @@ RULES = Rules(
             doc="Up to 20. An empty list gives none.",
             default="C(gpu-node=true:PreferNoSchedule) with GPUs",
         ),
-        "tags": FieldRule(ChangeClass.IN_PLACE, doc="Up to 7, as an update takes 8 and one is the collection's."),
+        "tags": FieldRule(
+            ChangeClass.IN_PLACE,
+            doc="Up to 7, as an update takes 8 and one is the collection's. In a new pool a key has up to 36 letters, "
+            "digits or C(-_@), and a value 43.",
+        ),
         "sharing": FieldRule(ChangeClass.IN_PLACE, doc="Only without CCE's GPU add-on."),
         "disk.size_gb": FieldRule(ChangeClass.REPLACE, doc="The data disk's size, from 100 to 32768.", default="100"),
         "disk.type": FieldRule(
@@ -117,14 +133,37 @@ RULES = Rules(
         "cce.key_pair": FieldRule(
             ChangeClass.REPLACE,
             inputs.text,
-            doc="The name of a key pair that exists.",
-            default="C(cce_key_pair), or a new one with which nobody can log in",
+            doc="The name of a key pair that exists. It is private to its user, so nobody else can grow the pool.",
+            default="C(cce_key_pair), or else a new one, with which nobody can log in unless C(public_key) is set",
+        ),
+        "cce.public_key": FieldRule(
+            None,
+            _public_key,
+            compared_as="cce.key_pair",
+            doc="An OpenSSH public key, from which the collection makes the nodes' key pair. OTC documents only RSA.",
+            default="C(cce_public_key)",
+        ),
+        "cce.public_ip": FieldRule(
+            ChangeClass.REPLACE,
+            inputs.boolean,
+            doc="Whether each node gets an EIP, which is billed by traffic. It is a route out for a VPC with no NAT "
+            "gateway, and it exposes what the nodes' security groups let in.",
+            default="V(false)",
+        ),
+        "cce.public_ip_mbps": FieldRule(
+            ChangeClass.REPLACE, positive_number, doc="The bandwidth of each EIP, in Mbit/s.", default="100"
         ),
         "cce.subnet_id": FieldRule(
-            ChangeClass.REPLACE, inputs.text, doc="The id of the nodes' subnet.", default="CCE's"
+            ChangeClass.REPLACE,
+            inputs.text,
+            doc="The id of the nodes' subnet.",
+            default="that of most working nodes, or the cluster's if any use that",
         ),
         "cce.security_groups": FieldRule(
-            ChangeClass.REPLACE, sorted_texts, doc="The nodes' security groups.", default="CCE's"
+            ChangeClass.REPLACE,
+            sorted_texts,
+            doc="The nodes' security groups. An empty list gives CCE's.",
+            default="those of most working nodes, or CCE's if any use that",
         ),
         "cce.max_pods": FieldRule(
             ChangeClass.REPLACE, positive_number, doc="The most pods on a node.", default="CCE's"
@@ -172,6 +211,9 @@ RULES = Rules(
             doc="Only in C(pool_defaults), where the role tells a preflight whether the cluster will have the GPU "
             "add-on.",
             default="as the cluster is",
+        ),
+        "cce.autoscaler": FieldRule(
+            None, inputs.boolean, doc="The same for the add-on C(autoscaler).", default="as the cluster is"
         ),
         # What an interrupted or failed run leaves: zones that differ, and zones with no pool or too few nodes.
         "differences_between_zones": FieldRule(ChangeClass.IN_PLACE, derived=True),

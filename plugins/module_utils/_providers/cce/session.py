@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,7 +14,9 @@ from ..._core.errors import CapacityError, QuotaError
 from ..._core.inputs import Json, is_blank
 from ..._core.run import Run
 from ..._core.waiting import retry_after_seconds, with_retries
+from .access_key import AccessKey
 
+_SECRET_AUTH = ("password", "token", "access_key", "secret_key", "security_token")
 _PLAIN_AUTH = ("auth_url", "username", "user_domain_name", "domain_name", "project_name", "project_id")
 ACCESS_OPTIONS: Json = {
     "cloud": {"type": "str"},
@@ -22,7 +24,7 @@ ACCESS_OPTIONS: Json = {
         "type": "dict",
         "options": {
             **{name: {"type": "str"} for name in (*_PLAIN_AUTH, "project_domain_name")},
-            **{name: {"type": "str", "no_log": True} for name in ("password", "token")},
+            **{name: {"type": "str", "no_log": True} for name in _SECRET_AUTH},
         },
     },
     "cce_addon_endpoint_url": {"type": "str"},
@@ -32,12 +34,15 @@ ACCESS_OPTIONS: Json = {
 _TITLE = "Open Telekom Cloud"
 _LOGIN_SECONDS = 60
 _GIVE_CREDENTIALS = (
-    "Name an entry of clouds.yaml in cloud, give auth, or set the OS_* variables, with a project and a password or "
-    "a token. openstacksdk cannot log in with an access key (AK/SK)."
+    "Name an entry of clouds.yaml in cloud, give auth, or set the OS_* variables, with a project and a password, "
+    "a token or an access key."
 )
+# CCE wants a content type even where there is no body.
+_JSON = {"Content-Type": "application/json"}
 _QUOTA_CODES = {f"CCE.0140{number:04}" for number in range(7, 14)}
 _NO_STOCK_CODE = "CCE.01400021"
-_LOCKED_CODE = "CCE.01429002"
+# Locked by another request, and a pool or a cluster in no state for the write. The last two come as 403.
+_BUSY_CODES = ("CCE.01429002", "CCE.01403003", "CCE.01403009")
 
 
 class Session:
@@ -51,7 +56,13 @@ class Session:
         self._params = params
         self._run = run
         try:
-            self._config = openstack.config.get_cloud_region(**_settings(params))
+            # Validating would refuse an access key.
+            self._config = openstack.config.get_cloud_region(validate=False, **_settings(params))
+            self._key = AccessKey.in_config(self._config.config)
+            if self._key is None:
+                self._config = openstack.config.get_cloud_region(**_settings(params))
+        except errors.AccessError:
+            raise
         except Exception as error:
             # A YAML error quotes the offending line, which may hold the password.
             is_safe = isinstance(error, openstack.exceptions.ConfigException | exceptions.ClientException | OSError)
@@ -60,7 +71,11 @@ class Session:
         auth = self._config.config.get("auth") or {}
         run.keep_secret(*(str(auth[name]) for name in ("password", "token", "passcode") if auth.get(name)))
         verify, _ = self._config.get_requests_verify_args()
-        self._rest = RestClient(_TITLE, run, auth_headers=self._headers, read_refusal=_read_refusal, verify=verify)
+        self._client = partial(RestClient, _TITLE, run, read_refusal=_read_refusal, verify=verify)
+        if self._key:
+            run.keep_secret(self._key.secret, self._key.security_token)
+            self._client = partial(self._client, sign=self._key.sign)
+        self._rest = self._client(auth_headers=self._headers)
 
     def call(self, method: str, url: str, action: str, body: Json | None = None, **query: str) -> Json:
         reply: Json = self._rest.call(method, url, action, body, query=query).body or {}
@@ -74,9 +89,11 @@ class Session:
     def region(self) -> str:
         return str(self._config.get_region_name() or "the project's region")
 
-    @property
+    @cached_property
     def project_id(self) -> str:
-        return str(self._first_access.project_id)
+        if self._key is None:
+            return str(self._first_access.project_id)
+        return self._key.project_id or self._project_named(self._key)
 
     @cached_property
     def cce_url(self) -> str:
@@ -98,29 +115,48 @@ class Session:
         return f"{base}/v1.0/{self.project_id}/kms"
 
     def url_of(self, *service_types: str) -> str:
-        catalog = self._first_access.service_catalog
         for kind in service_types:
-            urls = catalog.get_urls(
+            urls = self._catalog.get_urls(
                 service_type=kind,
                 interface=self._config.get_interface(kind) or "public",
                 region_name=self._config.get_region_name() or None,
             )
             if url := self._config.get_endpoint(kind) or next(iter(urls), None):
-                return str(url).rstrip("/")
+                return re.sub(r"[$%]\((tenant|project)_id\)s", self.project_id, str(url)).rstrip("/")
         raise errors.AccessError(
             f"The catalog of {_TITLE} has no service {service_types[0]} in {self.region}.",
             "Check that the project belongs to that region.",
         )
+
+    def _project_named(self, key: AccessKey) -> str:
+        if not key.project_name:
+            raise errors.AccessError(f"The login to {_TITLE} names no project.", _GIVE_CREDENTIALS)
+        unscoped = self._client(auth_headers=lambda renew: _JSON)
+        listed = unscoped.call("GET", f"{key.iam_url}/auth/projects", "list the access key's projects").body["projects"]
+        ids = {project["name"]: str(project["id"]) for project in listed}
+        if key.project_name not in ids:
+            problem = f"The access key has no project '{key.project_name}' at {_TITLE}."
+            raise errors.AccessError(problem, f"Name one of: {errors.some(sorted(ids), 20)}.")
+        return ids[key.project_name]
+
+    @cached_property
+    def _catalog(self) -> Any:
+        if self._key is None:
+            return self._first_access.service_catalog
+        from keystoneauth1.access.service_catalog import ServiceCatalogV3
+
+        return ServiceCatalogV3(self.call("GET", f"{self._key.iam_url}/auth/catalog", "read the catalog")["catalog"])
 
     @cached_property
     def _first_access(self) -> Any:
         return with_retries(self._log_in, self._run.clock)
 
     def _headers(self, renew: bool) -> Mapping[str, str]:
+        if self._key:
+            return _JSON | {"X-Project-Id": self.project_id}
         if renew:
             self._config.get_auth().invalidate()
-        # CCE wants a content type even where there is no body.
-        return {"X-Auth-Token": self._log_in().auth_token, "Content-Type": "application/json"}
+        return _JSON | {"X-Auth-Token": self._log_in().auth_token}
 
     def _log_in(self) -> Any:
         """The current token and catalog. keystoneauth keeps a token until shortly before it expires."""
@@ -173,4 +209,4 @@ def _read_refusal(reply: Reply) -> Refusal:
     code = str(fault.get("errorCode") or fault.get("error_code") or "")
     message = str(fault.get("errorMessage") or fault.get("error_msg") or fault.get("message") or "")
     shortage = QuotaError if code in _QUOTA_CODES else CapacityError if code == _NO_STOCK_CODE else None
-    return Refusal(code, message, busy=code == _LOCKED_CODE, shortage=shortage)
+    return Refusal(code, message, busy=code in _BUSY_CODES, shortage=shortage)

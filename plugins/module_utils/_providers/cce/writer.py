@@ -11,15 +11,14 @@ from ..._cloud_api.pools import deleted_meanwhile, require_no_growth
 from ..._cloud_api.rebase import rebased
 from ..._core.errors import ConflictError, NotFoundError, OvertakenError
 from ..._core.inputs import Json
-from ..._core.operations import ALL_SENT, Operation, until, when_free
+from ..._core.operations import ALL_SENT, Operation, until
 from ..._core.run import Run
 from ..._model.pool import Pool
 from ..._pools.provider import health_error
 from .cluster import CceCluster
 from .disk_keys import NEW_KEY, DiskKeys
 from .key_pair import KeyPairs
-from .member import Member, members_of, wire_tags
-from .new_members import volume
+from .member import POLICIES, Member, members_of, volume, wire_tags
 
 _EXISTS_CODE = "CCE.01409001"
 
@@ -74,14 +73,14 @@ class Writer:
             return f"deleting in {', '.join(member.zone for member in left)}" if left else None
 
         for member in members_of(live):
-            yield from when_free(partial(self._delete, member), self.cluster.obstacle)
+            yield from self.cluster.when_free(partial(self._delete, member))
         yield ALL_SENT
         yield from until(pending)
 
     def _write(self, target: Pool, writes: list[Callable[[], Goal]]) -> Operation:
         goals = []
         for write in writes:
-            goals.append((yield from when_free(write, self.cluster.obstacle)))
+            goals.append((yield from self.cluster.when_free(write)))
         yield ALL_SENT
         yield from until(partial(self._pending, target, goals))
 
@@ -115,6 +114,9 @@ class Writer:
         if target.tags != planned.tags:
             template["userTags"] = wire_tags(sent.tags)
         spec = {"initialNodeCount": size, "autoscaling": sent.spec["autoscaling"], "nodeTemplate": template}
+        spec |= {name: now.spec[name] for name in POLICIES.values() if now.spec.get(name)}
+        if size > now.size or target.phase != planned.phase:
+            self.key_pairs.ensure(now.key_pair or "")
         with self.run.writing(f"started updating node pool '{now.name}'"):
             self._call("PUT", "update", now, {"metadata": {"name": now.name}, "spec": spec})
         if target.bounds is None:
@@ -162,8 +164,8 @@ def _size_to_send(planned: Member, target: Member, now: Member) -> int:
 
 
 def _with_key(member: Member, key_id: str) -> Member:
-    root, data = (
-        volume(each["size"], each["volumetype"], key_id)
+    root, *data = (
+        each | volume(each["size"], each["volumetype"], key_id)
         for each in (member.template["rootVolume"], *member.data_volumes)
     )
-    return member.with_template(rootVolume=root, dataVolumes=[data])
+    return member.with_template(rootVolume=root, dataVolumes=data)
