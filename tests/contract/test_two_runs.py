@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._cloud_api.pools import CloudPools
 from ansible_collections.gpuready.k8s.plugins.module_utils._cloud_api.rest import RestClient
-from ansible_collections.gpuready.k8s.plugins.module_utils._providers.cce.manager import CceManager
+from ansible_collections.gpuready.k8s.plugins.module_utils._providers.cce.addon_writer import AddonWriter
 from ansible_collections.gpuready.k8s.plugins.module_utils._providers.eks.control_plane import ControlPlane
 
 from tests.contract.harness import CLUSTER
@@ -83,7 +83,7 @@ def test_cce_plans_again_and_sends_no_size_that_was_planned_for_other_bounds(clo
 def test_a_new_version_of_cces_add_on_keeps_the_other_runs_driver(cloud):
     old, new = DRIVER.format("570.86.15"), DRIVER.format("580.65.06")
     run_gpu_cluster(cloud, cce={"gpu_addon": True, "gpu_addon_version": "2.8.4", "gpu_driver_url": old})
-    overtake(cloud, lambda: run_gpu_cluster(cloud, cce={"gpu_driver_url": new}), CceManager, "_write")
+    overtake(cloud, lambda: run_gpu_cluster(cloud, cce={"gpu_driver_url": new}), AddonWriter, "write")
 
     run_gpu_cluster(cloud, cce={"gpu_addon_version": "2.11.1"})
 

@@ -104,6 +104,14 @@ SIGNS = {
         "gpu-driver-version=default",
         [node(gpus=0, kubelet="v1.34.3-gke.1"), *stuck(PLUGIN, init="nvidia-driver-installer")],
     ),
+    "no route to the driver on CCE": (
+        "driver_not_ready",
+        "NAT gateway",
+        [
+            node(gpus=0, labels=PRESENT | {"cce.cloud.com/cce-nodepool": "a"}),
+            *stuck(PLUGIN, init="nvidia-driver-installer"),
+        ],
+    ),
     "Talos": (
         "driver_not_ready",
         "driverInstallDir",

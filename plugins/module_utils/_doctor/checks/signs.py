@@ -8,7 +8,7 @@ import re
 from ..._core.runtimes import runtime_of_node
 from ..._kube.components import Component
 from ..._kube.pods import Stall
-from ..._model.platforms import GKE, GKE_DRIVER_LABEL, GPU_PRODUCT_LABEL, NFD_PREFIX
+from ..._model.platforms import CCE, GKE, GKE_DRIVER_LABEL, GPU_PRODUCT_LABEL, NFD_PREFIX
 from ..clues import Clue, has_not_run
 from ..findings import A_NODE, Fix, kubectl, once_idle
 from ..known.fixes import toolkit_settings
@@ -38,6 +38,8 @@ def shown_by_objects(daemonset: DaemonSet, stall: Stall, context: NodeContext) -
 
 
 def _of_the_component(daemonset: DaemonSet, stall: Stall, context: NodeContext) -> Clue | None:
+    if CCE.pool_label in context.node.labels and "driver-installer" in stall.container and not has_not_run(stall):
+        return _cce_downloads_the_driver(daemonset)
     if daemonset.component is Component.DRIVER and stall.crashed:
         return stale_labels(context) or (None if stall.message else _driver_in_use(stall, context))
     if daemonset.component is Component.TOOLKIT and stall.crashed and not stall.is_init:
@@ -67,6 +69,12 @@ def _stopped_from_outside(daemonset: DaemonSet, stall: Stall) -> Clue | None:
         "runc and nvidia handlers, and restart containerd"
     )
     return Clue(text, kubectl("-n", daemonset.namespace, "get", "events", note=note), rank=Rank.KIND)
+
+
+def _cce_downloads_the_driver(daemonset: DaemonSet) -> Clue:
+    note = "if this lasts, check cce_gpu_driver_url, and that the VPC has a NAT gateway or the pool cce.public_ip"
+    text = "On CCE each node downloads the driver itself, which takes a route out unless the file is in OBS."
+    return Clue(text, kubectl("-n", daemonset.namespace, "get", "pods", "-o", "wide", note=note))
 
 
 def _stopped_by_its_restart(stall: Stall, context: NodeContext) -> Clue | None:

@@ -68,7 +68,7 @@ class Inheritance:
         layout: Json = self._old.template.get("storage") or {}
         if not layout.get("storageGroups"):
             return {}
-        selectors = layout.get("storageSelectors") or ()
+        selectors: list[Json] = layout.get("storageSelectors") or []
         if self._keeps_flavor or all(each.get("storageType") != "local" for each in selectors):
             if list(map(_looks, disks)) == list(map(_looks, self._old.data_volumes)):
                 return layout
