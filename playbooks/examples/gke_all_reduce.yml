@@ -18,7 +18,11 @@
       dist.all_reduce(ones)
       assert ones[0].item() == dist.get_world_size() == 16
     launch: |
-      for script in {{ needs.environment_scripts | join(' ') }}; do source "$script"; done
+      for script in {{ needs.environment_scripts | join(' ') }}; do
+        # Without its script NCCL falls back to plain TCP, and the job would pass at a fraction of the speed.
+        [ -r "$script" ] || { echo "$script is missing: the NCCL plugin is not on this node." >&2; exit 1; }
+        source "$script"
+      done
       exec torchrun --nnodes=2 --nproc-per-node=8 --node-rank="$JOB_COMPLETION_INDEX" \
         --master-addr=all-reduce-0.all-reduce --no-python python -c "$0"
     main:

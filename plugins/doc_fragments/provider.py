@@ -136,6 +136,19 @@ options:
         GKE. The OAuth scopes of the login. It falls back to E(GCP_SCOPES).
     type: list
     elements: str
+  gke_api_address:
+    description:
+      - >-
+        GKE. Which address of the cluster's Kubernetes API to use. By default the public IP address, or else the DNS
+        endpoint if that is open, or else the private address.
+      - >-
+        The DNS endpoint is checked against the system's certificate authorities, and takes the permission
+        C(container.clusters.connect).
+    type: str
+    choices:
+    - public
+    - dns
+    - private
   cloud:
     description:
       - >-
@@ -377,8 +390,8 @@ options:
         C(driver): Who installs the driver. GKE does for V(default), V(latest) or a version such as V("580.65.06"). For
         V(installer) or V(installer-latest) a DaemonSet of the collection runs Google's installer. V(none) leaves it to
         you or the GPU Operator. An image other than Container-Optimized OS takes only V(default) and V(none). Default:
-        V(default); without GKE's device plugin, V(installer) on Container-Optimized OS and otherwise V(none). A change
-        is disruptive.
+        V(default); without GKE's device plugin, V(installer) on Container-Optimized OS and otherwise V(none). With
+        GPUDirect, V(latest) or V(installer-latest). A change is disruptive.
       - >-
         C(device_plugin): Whether GKE runs its own device plugin. Otherwise the GPU Operator supplies one. Default:
         V(true). A change is disruptive.
@@ -399,11 +412,43 @@ options:
       - >-
         C(networks): The nodes' further networks. A list of C(network/subnet), V(managed) for GKE's own RDMA networks,
         or an empty list for none. A3 High takes 4, and A3 Mega 8. A3 Ultra and A4 take V(managed), from GKE
-        1.34.1-gke.1829001, or 9 with the gVNIC one first. Default: those that the machine type needs for its fabric. A
-        change makes a new pool.
+        1.34.1-gke.1829001, or 9 with the gVNIC one first. Other A3 and A4X types take V(managed) too, but their pods
+        must then claim the interfaces themselves. TCPX and TCPXO need whole GPUs on Container-Optimized OS. Default:
+        those that the machine type needs for its fabric. A change makes a new pool.
       - >-
         C(network_prefix): What the names of the default networks begin with. It belongs in C(pool_defaults). Default:
         the cluster's name. The provider does not store it.
+      - >-
+        C(network_project): The host project of a Shared VPC, which has the cluster's network and may have those of
+        C(networks). It belongs in C(pool_defaults). Default: that of the cluster's network. The provider does not store
+        it.
+      - >-
+        C(subnetwork): The nodes' first subnet, in a cluster that has several. Default: the one that all running pools
+        share, or else GKE's choice. A change makes a new pool.
+      - >-
+        C(pod_range_name): The subnet's secondary range from which the pods get their addresses. Default: the one of the
+        cluster's that all running pools share, or else GKE's choice. A change makes a new pool.
+      - >-
+        C(private_nodes): Whether the nodes have no public address. Stating V(true) gives a network that the collection
+        made a Cloud NAT. Another network without one gives a warning. Default: V(true) if all running pools are
+        private, or else the cluster's. A change makes a new pool.
+      - >-
+        C(network_tags): The tags by which firewall rules and routes choose the nodes. Default: those that all running
+        pools share. A change makes a new pool.
+      - >-
+        C(rdma_installer): Whether GKE installs the NCCL plugin of A3 Ultra or A4 itself, from 1.36.2-gke.1368000. The
+        stack's installer then keeps off the pool. Default: V(false). A change makes a new pool.
+      - >-
+        C(flex_start): Whether machines come when Google has capacity, for up to seven days. It takes C(autoscaling)
+        with a C(min) of 0, and neither C(spot) nor a reservation. The pool starts empty, so its GPUs are not proven,
+        and it is replaced only while it has no nodes. Default: V(false). A change makes a new pool.
+      - >-
+        C(queued_provisioning): Whether a job's machines come all at once, for a ProvisioningRequest such as Kueue
+        makes. The limits of C(flex_start) hold, and GKE adds the taint C(cloud.google.com/gke-queued). Default:
+        V(false). A change makes a new pool.
+      - >-
+        C(max_run_seconds): How long a machine lives before Google deletes it, with whatever runs there. Default: none,
+        or GKE's seven days with C(flex_start). A change makes a new pool.
       - >-
         C(placement_policy): The name of a placement policy that exists. Default: none. A change makes a new pool.
       - >-
@@ -431,9 +476,10 @@ options:
         1. A change is made in place.
       - >-
         C(max_unavailable): The nodes that a roll may take at once. Default: 1 where C(max_surge) is 0, and otherwise 0.
-        A change is made in place.
+        With C(flex_start) both are 0. A change is made in place.
       - >-
-        C(auto_repair): Whether GKE repairs unhealthy nodes. Default: V(true). A change is made in place.
+        C(auto_repair): Whether GKE repairs unhealthy nodes. Default: V(true), except with C(flex_start) or
+        C(queued_provisioning). A change is made in place.
       - >-
         C(auto_upgrade): Whether GKE upgrades the nodes. On a release channel, V(false) is an exclusion until the
         version's support ends. Turning it on is disruptive. Default: V(false) with GPUs, and otherwise V(true). A
@@ -806,6 +852,22 @@ options:
         C(service_range): The services' address range. A bare mask lets GKE pick the range. By default V(/20). It is set
         at creation, and a value that differs later is refused.
       - >-
+        C(pod_range_name): An existing secondary range of C(gke_subnetwork) for the pods, in place of C(gke_pod_range).
+        It is set at creation, and a value that differs later is refused.
+      - >-
+        C(service_range_name): The same for the services. In a Shared VPC the default is a range that GKE keeps outside
+        the subnet.
+      - >-
+        C(private_nodes): Whether nodes have no public address, unless their pool says otherwise. By default they have
+        one. A network that the collection makes gets a Cloud NAT, which is billed and goes with the network. Any other
+        without one gives a warning. It is set at creation, and a value that differs later is refused.
+      - >-
+        C(dns_endpoint): Whether the API takes requests at its DNS name, from any address and whatever
+        C(gke_authorized_networks) says. IAM guards it. By default it does not. Turning it off needs consent.
+      - >-
+        C(ip_endpoint): Whether the API has IP addresses. By default it has. V(false) needs C(gke_dns_endpoint). Turning
+        it off needs consent.
+      - >-
         C(workload_identity): Whether the cluster has Workload Identity. By default it is on in a new cluster. Turning
         it off needs consent.
       - >-
@@ -864,10 +926,12 @@ options:
         C(allow_ping): Whether the primary network lets in ICMP from anywhere. By default a new one does not. V(true)
         adds the firewall rule, and V(false) removes it.
       - >-
-        C(node_roles): The roles that the nodes' accounts are granted on the project. Add
+        C(node_roles): The roles that the nodes' accounts are granted on the project, in place of the default. Add
         V(roles/artifactregistry.reader) for private images. On a cluster that the collection made, the default is
-        V(roles/logging.logWriter), V(roles/monitoring.metricWriter) and V(roles/monitoring.viewer). A binding is added
-        under the policy's etag and never removed, not by a teardown either, since other clusters may rely on it.
+        V(roles/container.defaultNodeServiceAccount). An account goes without it if it is an Editor or Owner, or has all
+        of V(roles/logging.logWriter), V(roles/monitoring.metricWriter) and V(roles/monitoring.viewer). An empty list
+        grants nothing. A binding is added under the policy's etag and never removed, not by a teardown either, since
+        other clusters may rely on it.
       - >-
         C(kubernetes_account): A Kubernetes service account whose pods act as a Google account, through Workload
         Identity. By default there is none. It has C(name), C(namespace) (by default V(default)) and C(google_account)
@@ -978,7 +1042,9 @@ options:
       - >-
         C(nccl_installers): Whether to run the plugins' installers and the device injector. By default V(true). V(false)
         removes the collection's. An installer serves every node of its machine type, also in pools that are not listed.
-        Only another release restarts it; any other edit reaches only new nodes.
+        Only another release restarts it; any other edit reaches only new nodes. It keeps off a pool with
+        C(gke.rdma_installer). A node of a listed pool with a fabric is ready only once the collection's installers have
+        run there.
       - >-
         C(network_objects): Whether to keep the Network and GKENetworkParamSet objects. By default V(true). V(false)
         removes the collection's.

@@ -3,8 +3,14 @@
 import json
 
 import pytest
-from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ConflictError, ConsentError, InputError
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import (
+    ConflictError,
+    ConsentError,
+    InputError,
+    WaitTimeoutError,
+)
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.run import Run
+from ansible_collections.gpuready.k8s.plugins.module_utils._doctor.readiness import check_readiness
 from ansible_collections.gpuready.k8s.plugins.module_utils._services.stack import plan_stack
 
 from tests.contract.harness import CLUSTER
@@ -18,6 +24,7 @@ TCPXO = "DaemonSet kube-system/gpuready-nccl-tcpxo-installer-v1-0-17"
 INJECTOR = "DaemonSet kube-system/gpuready-nri-device-injector"
 NETWORKS = "/apis/networking.gke.io/v1/networks"
 PARAMETERS = "/apis/networking.gke.io/v1/gkenetworkparamsets"
+PODS = "/api/v1/namespaces/kube-system/pods"
 ONE_MEGA = MEGA | {"count": 1}
 
 
@@ -75,7 +82,7 @@ def test_a3_mega_gets_a_plugin_with_its_own_sidecar_an_injector_and_eight_networ
     assert "dmabuf_import_helper" in pod["metadata"]["annotations"][f"devices.gke.io/container.{sidecar['name']}"]
 
     def installer_nodes():
-        pods = gke.kube.api.items("/api/v1/namespaces/kube-system/pods")
+        pods = gke.kube.api.items(PODS)
         return [each["spec"].get("nodeName") for each in pods if "tcpxo" in each["metadata"]["name"]]
 
     eventually(lambda: installer_nodes() == ["gke-prod-train-a0-0"], PATIENCE)
@@ -120,7 +127,7 @@ def test_a_pod_for_each_fabric_is_one_that_kubernetes_accepts(gke):
     gke.cloud.seed_network("gvnic", "172.16.0.0/24")
     named = ["gvnic", *(f"prod-gpu-{number}" for number in range(8))]
     specs = [
-        {"name": "high", "instance_type": "a3-highgpu-8g", "zones": [A], "count": 0},
+        {"name": "high", "instance_type": "a3-highgpu-8g", "zones": [A], "count": 0, "gke": {"version": "1.33"}},
         {"name": "managed", **ultra},
         {"name": "named", **ultra, "gke": {"networks": named}},
     ]
@@ -138,6 +145,39 @@ def test_a_pod_for_each_fabric_is_one_that_kubernetes_accepts(gke):
     parameters = gke.kube.api.items(PARAMETERS)
     rdma = [each["metadata"]["name"] for each in parameters if each["spec"]["deviceMode"] == "RDMA"]
     assert rdma == [f"rdma-{number}" for number in range(8)]
+
+
+def test_a_node_is_ready_only_once_our_installers_have_run(gke):
+    pools = gke.apply(ONE_MEGA)["pools"]
+    eventually(lambda: gke.kube.allocatable("gke-prod-train-a0-0") == 8, PATIENCE)
+    steps = [step for step in gke.plan(pools)["steps"] if "DaemonSet" in step["object"]]
+    gate = steps[0]["definition"]["spec"]["template"]["spec"]["schedulingGates"] = [{"name": "example.com/later"}]
+    gke.take(steps)
+    options = {"kubeconfig": str(gke.kube.kubeconfig), "pools": pools, "wait": True}
+
+    with pytest.raises(WaitTimeoutError, match="gpuready-nccl-tcpxo-installer"):
+        check_readiness(options | {"wait_timeout": 1}, Run())
+
+    gke.kube.api.delete(gke.kube.api.path_of(steps[0]["definition"]))
+    gate.clear()
+    eventually(lambda: not any("tcpxo" in pod["metadata"]["name"] for pod in gke.kube.api.items(PODS)), PATIENCE)
+    gke.take(steps[:1])
+    assert check_readiness(options | {"wait_timeout": PATIENCE}, Run())["ready"]
+
+
+def test_our_rdma_installer_keeps_off_the_pools_that_have_gkes(gke):
+    gke.cloud.clusters.named(CLUSTER).body["currentMasterVersion"] = "1.36.2-gke.1368000"
+    ultra = {"instance_type": "a3-ultragpu-8g", "zones": [B], "count": 1}
+    theirs = gke.apply({"name": "theirs", **ultra, "gke": {"rdma_installer": True}})["pools"]
+    assert gke.install(theirs) == []
+
+    (step,) = gke.plan([*theirs, *gke.apply({"name": "ours", **ultra})["pools"]])["steps"]
+    gke.take([step])
+
+    path = gke.kube.api.path_of(step["definition"])
+    eventually(lambda: gke.kube.api.get(path)["status"].get("numberReady"), PATIENCE)
+    nodes = [pod["spec"].get("nodeName") for pod in gke.kube.api.items(PODS) if "rdma" in pod["metadata"]["name"]]
+    assert nodes == ["gke-prod-ours-b0-0"]
 
 
 def test_the_driver_installer_serves_gkes_plugin(gke):

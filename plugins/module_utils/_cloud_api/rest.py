@@ -33,6 +33,7 @@ class Refusal:
     busy: bool = False
     # QuotaError or CapacityError ends the call at once, whatever the status.
     shortage: type[errors.ProviderFaultError] | None = None
+    next_step: str = ""  # for a 403 that no grant would mend
 
 
 class RestClient:
@@ -159,7 +160,7 @@ class RestClient:
         if status == 401:
             return errors.AccessError(problem, f"Check or renew the {self._cloud} credentials.", code=code)
         if status == 403:
-            return errors.ForbiddenError(problem, "Grant that right to this identity.", code=code)
+            return errors.ForbiddenError(problem, refusal.next_step or "Grant that right to this identity.", code=code)
         if status == 404:
             return errors.NotFoundError(problem, "Check the name and the region.", code=code)
         if status == 409:

@@ -108,7 +108,8 @@ class Remover:
         provider = self.pools()
         pools = provider.list_pools()
         ours, foreign = [pool for pool in pools if pool.ours], [pool for pool in pools if not pool.ours]
-        reason = self._why_it_stays(observed, foreign)
+        reason = self._why_it_stays(observed, [pool for pool in foreign if not pool.auto_created])
+        foreign = foreign if reason else []
         if reason and (last := last_vital_pools(pools, {pool.name for pool in ours}, provider.rules)):
             next_step = (
                 f"Add a {provider.rules.vital_kind} with the cloud's own tools, or delete the cluster with them."

@@ -60,6 +60,7 @@ _GPU_CHAIN: Sequence[Link] = (
     counts.too_many,
     counts.unread_config_label,
     stack.validator,
+    stack.nccl_plugin,
     jobs.node_at_fault,
     operator.upgrading_driver,
     stack.plugin_rollout,

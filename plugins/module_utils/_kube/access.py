@@ -129,12 +129,13 @@ def _credentials_in(kubeconfig: object) -> Iterator[str]:
 
 
 def build_kubeconfig(name: str, server: str, ca_data: str, user: Json) -> Json:
-    """A kubeconfig for one cluster. `ca_data` is base64."""
+    """A kubeconfig for one cluster. `ca_data` is base64, or empty for a server that the system's authorities trust."""
+    authority = {"certificate-authority-data": ca_data} if ca_data else {}
     return {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": name,
-        "clusters": [{"name": name, "cluster": {"server": server, "certificate-authority-data": ca_data}}],
+        "clusters": [{"name": name, "cluster": {"server": server, **authority}}],
         "users": [{"name": name, "user": user}],
         "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
     }

@@ -287,6 +287,7 @@ class Pool:
     # Selects exactly this pool's nodes by the provider's own label, so it also works for a pool with no marker.
     provider_selector: Mapping[str, str]
     ours: bool  # created by the collection, not adopted
+    auto_created: bool = False  # by its cluster, for pending pods, so it is nobody's and goes with the cluster
     generation: int = 0  # rises with each replacement
     health_issue: HealthIssue | None = None
     unsized: Unsized | None = None

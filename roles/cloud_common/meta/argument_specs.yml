@@ -22,6 +22,8 @@ argument_specs:
         type: dict
         default: {}
       cloud_common_wait_timeout:
-        description: The seconds to wait for the cluster, and again for the pools. Empty means an hour.
+        description:
+          - The seconds to wait for the cluster, and again for the pools. Empty means an hour, or two while a GKE pool
+            with GPUDirect is to be made.
         type: raw
         default: "{{ gpu_wait_timeout | default('') }}"

@@ -10,7 +10,9 @@ _cloud_common_options:
   kubeconfig: "{{ _cloud_common_route }}"
   context: "{{ gpu_context | default('') }}"
   allow_disruption: "{{ gpu_allow_disruption | default('') }}"
-  wait_timeout: "{{ cloud_common_wait_timeout }}"
+  # A provider's plan names a longer default for machines that are slow to come.
+  wait_timeout: >-
+    {{ cloud_common_details.wait_timeout | default('') if cloud_common_wait_timeout in ['', none] else cloud_common_wait_timeout }}
 
 _cloud_common_pool_options: >-
   {{ _cloud_common_options | combine({

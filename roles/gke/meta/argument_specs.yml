@@ -62,12 +62,19 @@ argument_specs:
           - google.cloud's modules, which create the networks, ignore it.
         type: str
         default: ""
+      gke_api_address:
+        description:
+          - Which address of the cluster's Kubernetes API to use. By default the public IP address, or else the DNS
+            endpoint if that is open, or else the private address.
+          - It is V(public), V(dns) or V(private).
+        type: str
+        default: ""
       gke_zones:
         description:
           - The zones of a new cluster, and of new pools that name none. Empty means the region's first three for a
             cluster, and the cluster's for a pool.
           - A new cluster gets C(default-pool), with one C(e2-standard-4) in each zone, unless a pool of that name is
-            listed.
+            listed. If that entry has C(state=absent), the first listed pool without GPUs and taints takes its place.
           - In a module it is C(pool_defaults.zones).
         type: raw
         default: ""
@@ -178,6 +185,45 @@ argument_specs:
           - It is set at creation, and a value that differs later is refused.
         type: str
         default: ""
+      gke_network_project:
+        description:
+          - The host project of a Shared VPC, which has C(gke_network). It needs C(gke_pod_range_name), and a host that
+            lets this project's GKE service agents use the subnet.
+          - In a module it is C(pool_defaults.gke.network_project).
+        type: str
+        default: ""
+      gke_pod_range_name:
+        description:
+          - An existing secondary range of C(gke_subnetwork) for the pods, in place of C(gke_pod_range).
+          - It is set at creation, and a value that differs later is refused.
+        type: str
+        default: ""
+      gke_service_range_name:
+        description:
+          - The same for the services. In a Shared VPC the default is a range that GKE keeps outside the subnet.
+        type: str
+        default: ""
+      gke_private_nodes:
+        description:
+          - Whether nodes have no public address, unless their pool says otherwise. By default they have one.
+          - A network that the collection makes gets a Cloud NAT, which is billed and goes with the network. Any other
+            without one gives a warning.
+          - It is set at creation, and a value that differs later is refused.
+        type: raw
+        default: ""
+      gke_dns_endpoint:
+        description:
+          - Whether the API takes requests at its DNS name, from any address and whatever C(gke_authorized_networks)
+            says. IAM guards it. By default it does not.
+          - Turning it off needs consent.
+        type: raw
+        default: ""
+      gke_ip_endpoint:
+        description:
+          - Whether the API has IP addresses. By default it has. V(false) needs C(gke_dns_endpoint).
+          - Turning it off needs consent.
+        type: raw
+        default: ""
       gke_workload_identity:
         description:
           - Whether the cluster has Workload Identity. By default it is on in a new cluster.
@@ -243,10 +289,11 @@ argument_specs:
         default: ""
       gke_node_roles:
         description:
-          - The roles that the nodes' accounts are granted on the project. Add V(roles/artifactregistry.reader) for
-            private images.
-          - On a cluster that the collection made, the default is V(roles/logging.logWriter),
-            V(roles/monitoring.metricWriter) and V(roles/monitoring.viewer).
+          - The roles that the nodes' accounts are granted on the project, in place of the default. Add
+            V(roles/artifactregistry.reader) for private images.
+          - On a cluster that the collection made, the default is V(roles/container.defaultNodeServiceAccount). An
+            account goes without it if it is an Editor or Owner, or has all of V(roles/logging.logWriter),
+            V(roles/monitoring.metricWriter) and V(roles/monitoring.viewer). An empty list grants nothing.
           - A binding is added under the policy's etag and never removed, not by a teardown either, since other clusters
             may rely on it.
         type: raw

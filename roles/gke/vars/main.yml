@@ -11,6 +11,7 @@ _gke_place:
   region: "{{ gpu_region | default('') }}"
   auth_kind: "{{ gke_auth_kind }}"
   endpoint_url: "{{ gke_endpoint_url }}"
+  gke_api_address: "{{ gke_api_address }}"
 
 _gke_cloud: "{{ _gke_place | combine(_gke_login) }}"
 
@@ -19,6 +20,7 @@ _gke_pool_defaults:
   gke:
     service_account: "{{ gke_node_service_account }}"
     network_prefix: "{{ gke_network_prefix }}"
+    network_project: "{{ gke_network_project }}"
 
 _gke_cluster_options:
   gke:
@@ -37,6 +39,11 @@ _gke_cluster_options:
     multi_networking: "{{ gke_multi_networking }}"
     pod_range: "{{ gke_pod_range }}"
     service_range: "{{ gke_service_range }}"
+    pod_range_name: "{{ gke_pod_range_name }}"
+    service_range_name: "{{ gke_service_range_name }}"
+    private_nodes: "{{ gke_private_nodes }}"
+    dns_endpoint: "{{ gke_dns_endpoint }}"
+    ip_endpoint: "{{ gke_ip_endpoint }}"
     workload_identity: "{{ gke_workload_identity }}"
     shielded_nodes: "{{ gke_shielded_nodes }}"
     authorized_networks: "{{ gke_authorized_networks }}"

@@ -1,6 +1,13 @@
 from tests.contract.harness import CLUSTER, Harness
 from tests.sandbox.google import Google
 
+_TUNING = {
+    "kubeletConfig": {"cpuManagerPolicy": "static"},
+    "advancedMachineFeatures": {"threadsPerCore": "1"},
+    "taintConfig": {"architectureTaintBehavior": "NONE"},
+    "tags": ["fw"],
+}
+
 
 class Cloud(Harness):
     provider = "gke"
@@ -16,9 +23,10 @@ class Cloud(Harness):
     replace = """
         instance_type gpu spot reservation compact_placement disk.key gke.local_ssds gke.networks
         gke.placement_policy gke.max_distance gke.maintenance_interval gke.service_account gke.scopes gke.metadata
-        gke.secure_boot gke.integrity_monitoring
+        gke.secure_boot gke.integrity_monitoring gke.flex_start gke.queued_provisioning gke.max_run_seconds
+        gke.rdma_installer gke.private_nodes gke.network_tags gke.subnetwork gke.pod_range_name
     """
-    not_compared = "disk.encrypted gke.network_prefix"
+    not_compared = "disk.encrypted gke.network_prefix gke.network_project"
 
     cpu_type = "e2-standard-4"
     gpu_type = "g2-standard-8"
@@ -35,7 +43,6 @@ class Cloud(Harness):
         "gke.image_type": ("UBUNTU_CONTAINERD", "COS_CONTAINERD"),
         "gke.driver": ("default", "installer"),
         "gke.device_plugin": (True, False),
-        "gke.version": ("1.33", "1.34.3-gke.1051000"),
         "gke.gvnic": (True, False),
         "gke.workload_metadata": ("GCE_METADATA", "GKE_METADATA"),
         "gke.max_surge": (0, 2),
@@ -44,6 +51,8 @@ class Cloud(Harness):
         "gke.auto_upgrade": (False, True),
     }
     harmful_in_place = "gke.auto_upgrade"
+    unsized_kinds = ("without instance groups",)
+    left_behind = ("disk.type pd-balanced", "minCpuPlatform")
 
     def new_stand_in(self):
         return Google(clock=self.clock.now)
@@ -76,6 +85,29 @@ class Cloud(Harness):
             "config": usual | dict(config),
         }
         self.cloud.seed_pool(CLUSTER, pool | settings)
+
+    def make_unsized_pool(self, name, kind):
+        self.make_foreign_pool(name, autoscaling={})
+        self.cloud.clusters.named(CLUSTER).pools[name].hides_groups = True
+
+    def make_tuned_pool(self, name):
+        self.make_foreign_pool(name, _TUNING | {"minCpuPlatform": "Intel Cascade Lake"})
+
+    def tuning(self, provider_name):
+        return {key: self.cloud.clusters.named(CLUSTER).pools[provider_name].config.get(key) for key in _TUNING}
+
+    def patch_pool(self, name):
+        cluster = self.cloud.clusters.named(CLUSTER)
+        cluster.body["currentMasterVersion"] = cluster.pools[name].body["version"] = "1.35.1-gke.1396000"
+
+    def make_stuck(self, name):
+        pool = self.cloud.clusters.named(CLUSTER).pools[name]
+        pool.body["status"], pool.running = "RECONCILING", dict.fromkeys(pool.targets, 2)
+
+    def make_busy(self, name):
+        holders = self.cloud.clusters.named(CLUSTER).holders
+        holders[None] = "operation-of-gke"
+        return lambda: holders.pop(None)
 
     def resources(self):
         with self.cloud.current_state():

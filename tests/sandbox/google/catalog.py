@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 ZONES = {"us-central1": ("a", "b", "c", "f"), "europe-west4": ("a", "b", "c")}
-VERSIONS = ("1.35.1-gke.1396000", "1.34.3-gke.1051000", "1.34.1-gke.1431000", "1.33.5-gke.2100000")
-DEFAULT_VERSION = VERSIONS[1]
-CHANNELS = {"RAPID": VERSIONS[:2], "REGULAR": VERSIONS[1:], "STABLE": VERSIONS[2:], "EXTENDED": VERSIONS[1:]}
+VERSIONS = (
+    *("1.36.2-gke.1368000", "1.35.1-gke.1396000"),
+    *("1.34.3-gke.1051000", "1.34.1-gke.1431000", "1.33.5-gke.2100000"),
+)
+DEFAULT_VERSION = VERSIONS[2]
+CHANNELS = {"RAPID": VERSIONS[:3], "REGULAR": VERSIONS[2:], "STABLE": VERSIONS[3:], "EXTENDED": VERSIONS[2:]}
 DISK_TYPES = ("pd-standard", "pd-balanced", "pd-ssd", "hyperdisk-balanced")
 # Cards for N1 machines: the most on one machine, and the zones' letters.
 ATTACHABLE = {"nvidia-tesla-t4": (4, "abc"), "nvidia-tesla-v100": (8, "a")}
@@ -19,21 +22,27 @@ class MachineType:
     count: int = 0
     local_ssds: int = 0
     zones: str = "abcf"
+    architecture: str = "X86_64"
 
 
 MACHINE_TYPES = {
     "e2-medium": MachineType(),
+    "e2-standard-2": MachineType(),
     "e2-standard-4": MachineType(),
+    "c4a-standard-4": MachineType(architecture="ARM64"),
     "n1-standard-8": MachineType(),
     "n1-standard-16": MachineType(),
+    "g2-standard-4": MachineType("nvidia-l4", 1, zones="abc"),
     "g2-standard-8": MachineType("nvidia-l4", 1, zones="abc"),
     "g2-standard-48": MachineType("nvidia-l4", 4, zones="abc"),
     "a2-highgpu-1g": MachineType("nvidia-tesla-a100", 1),
     "a3-highgpu-1g": MachineType("nvidia-h100-80gb", 1, 2, "ac"),
     "a3-highgpu-8g": MachineType("nvidia-h100-80gb", 8, 16, "ac"),
+    "a3-edgegpu-8g": MachineType("nvidia-h100-80gb", 8, 16, "a"),
     "a3-megagpu-8g": MachineType("nvidia-h100-mega-80gb", 8, 16, "ac"),
     "a3-ultragpu-8g": MachineType("nvidia-h200-141gb", 8, 32, "b"),
     "a4-highgpu-8g": MachineType("nvidia-b200", 8, 32, "b"),
+    "a4x-highgpu-4g": MachineType("nvidia-gb200", 4, 4, "a", "ARM64"),
     "ct5lp-hightpu-4t": MachineType("ct5lp", 4, zones="a"),
 }
 

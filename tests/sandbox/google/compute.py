@@ -15,13 +15,16 @@ from tests.sandbox.google.errors import GoogleError, Json, already_exists, inval
 if TYPE_CHECKING:
     from tests.sandbox.google.project import Google
 
-_COLLECTIONS = ("networks", "subnetworks", "firewalls", "resourcePolicies")
+_COLLECTIONS = ("networks", "subnetworks", "firewalls", "routers", "resourcePolicies")
 _NAME = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 class Compute:
-    def __init__(self, google: Google) -> None:
+    def __init__(self, google: Google, project: str) -> None:
         self._google = google
+        self._project = project
+        self.quotas = {"NETWORKS": 30, "SUBNETWORKS": 275, "FIREWALLS": 200, "ROUTERS": 10}
+        self.ai_zones: list[str] = []  # listed with their region once a project turns them on
         # By path below the project, such as global/networks/default.
         self.resources: dict[str, Json] = {}
         self._operations: dict[str, Json] = {}
@@ -36,7 +39,7 @@ class Compute:
             **{f"compute.{kind}.{verb}": partial(run, kind) for kind in _COLLECTIONS for verb, run in verbs.items()},
             "compute.globalOperations.get": self._operation,
             "compute.regionOperations.get": self._operation,
-            "compute.projects.get": lambda call: {"defaultServiceAccount": self._google.default_account},
+            "compute.projects.get": self._describe,
             "compute.regions.get": self._region,
             "compute.machineTypes.get": self._machine_type,
             "compute.acceleratorTypes.get": self._accelerator_type,
@@ -46,21 +49,30 @@ class Compute:
         }
 
     def link(self, path: str) -> str:
-        return f"https://www.googleapis.com/compute/v1/projects/{self._google.project}/{path}"
+        return f"https://www.googleapis.com/compute/v1/projects/{self._project}/{path}"
 
     def add(self, path: str, resource: Json) -> None:
         self.resources[path] = {**resource, "name": path.rpartition("/")[2], "selfLink": self.link(path)}
 
     def require(self, path: str) -> Json:
         if path not in self.resources:
-            raise not_found(f"projects/{self._google.project}/{path}")
+            raise not_found(f"projects/{self._project}/{path}")
         return self.resources[path]
 
-    def check_subnet(self, region: str, network: str, subnet: str) -> None:
-        """As GKE does, for which a missing network is a bad request."""
-        found = self.resources.get(f"regions/{region}/subnetworks/{subnet.rpartition('/')[2]}")
+    def check_subnet(self, region: str, network: str, subnet: str) -> Json:
+        """As GKE does, for which a missing network is a bad request. A path may name a Shared VPC's host."""
+        owner = self._google.hosts.get(subnet.split("/")[1], self) if "/" in subnet else self
+        found = owner.resources.get(f"regions/{region}/subnetworks/{subnet.rpartition('/')[2]}")
         if not found or not found["network"].endswith("/" + network.rpartition("/")[2]):
             raise invalid(f'Network "{network}" has no subnetwork "{subnet}" in {region}.')
+        return found
+
+    def _usage(self, metric: str) -> int:
+        return sum(f"/{metric}/" in path.upper() for path in self.resources)
+
+    def _describe(self, call: Call) -> Json:
+        quotas = [{"metric": name, "limit": limit, "usage": self._usage(name)} for name, limit in self.quotas.items()]
+        return {"defaultServiceAccount": self._google.default_account, "quotas": quotas}
 
     def _folder(self, kind: str, call: Call) -> str:
         return f"global/{kind}/" if kind in ("networks", "firewalls") else f"regions/{call.ids[1]}/{kind}/"
@@ -81,7 +93,9 @@ class Compute:
             raise already_exists(path)
         if kind == "networks" and not 1300 <= resource.setdefault("mtu", 1460) <= 8896:
             raise invalid("Invalid value for field 'resource.mtu'.")
-        if kind in ("subnetworks", "firewalls"):
+        if kind.upper() in self.quotas and self._usage(kind.upper()) >= self.quotas[kind.upper()]:
+            raise GoogleError(403, "PERMISSION_DENIED", f"Quota '{kind.upper()}' exceeded.", "quotaExceeded")
+        if kind in ("subnetworks", "firewalls", "routers"):
             network = "global/" + resource.get("network", "").rpartition("global/")[2]
             resource["network"] = self.require(network)["selfLink"]
         if kind == "subnetworks":
@@ -130,7 +144,7 @@ class Compute:
     def _region(self, call: Call) -> Json:
         if not (zones := catalog.zones_of(call.ids[1])):
             raise not_found(f"regions/{call.ids[1]}")
-        return {"name": call.ids[1], "zones": [self.link(f"zones/{zone}") for zone in zones]}
+        return {"name": call.ids[1], "zones": [self.link(f"zones/{zone}") for zone in (*zones, *self.ai_zones)]}
 
     def _machine_type(self, call: Call) -> Json:
         _, zone, name = call.ids
@@ -139,6 +153,7 @@ class Compute:
         cards = [{"guestAcceleratorType": found.accelerator, "guestAcceleratorCount": found.count}]
         return {
             "name": name,
+            "architecture": found.architecture,
             "accelerators": cards if found.count else None,
             "bundledLocalSsds": {"partitionCount": found.local_ssds} if found.local_ssds else None,
         }
@@ -164,7 +179,7 @@ class Compute:
     def _instance_group(self, call: Call) -> Json:
         _, zone, name = call.ids
         for pool in self._google.clusters.all_pools():
-            if zone in pool.targets and pool.group_name(zone) == name:
+            if zone in pool.targets and not pool.hides_groups and pool.group_name(zone) == name:
                 target, running = pool.targets[zone], pool.running.get(zone, 0)
                 actions = {"none": min(running, target), "creating": max(target - running, 0)}
                 return {"name": name, "targetSize": target, "currentActions": actions}

@@ -21,6 +21,8 @@ _DOCUMENTS = {
     "v1beta1/": ("container.v1beta1",),
     "v1/": ("container.v1", "cloudresourcemanager.v1", "iam.v1", "monitoring.v1"),
 }
+# Optional in GKE's protocol, which so tells false from unset.
+_SENT_WHEN_FALSE = ("enablePrivateNodes", "enablePublicEndpoint")
 _JSON_TYPES: dict[str, Any] = {"string": str, "boolean": bool, "integer": int, "number": int | float, "any": object}
 
 
@@ -41,7 +43,7 @@ class Call:
 
     @property
     def is_write(self) -> bool:
-        return self.method["httpMethod"] != "GET" and not self.name.endswith(".getIamPolicy")
+        return self.method["httpMethod"] != "GET" and not self.name.endswith((".getIamPolicy", ".testIamPermissions"))
 
     def check(self) -> None:
         for name in self.query.keys() - self.method["parameters"].keys() - self.document["parameters"].keys():
@@ -122,7 +124,9 @@ def _shaped(value: Any, schema: Json, schemas: Json, keep_zero: bool) -> Any:
         return {
             key: _shaped(item, fields[key], schemas, keep_zero)
             for key, item in value.items()
-            if key in fields and item is not None and (item or keep_zero or (item == {} and "$ref" in fields[key]))
+            if key in fields
+            and item is not None
+            and (item or keep_zero or key in _SENT_WHEN_FALSE or (item == {} and "$ref" in fields[key]))
         }
     if "additionalProperties" in schema:
         return {key: _shaped(item, schema["additionalProperties"], schemas, keep_zero) for key, item in value.items()}

@@ -41,6 +41,13 @@ def denied(message: str) -> GoogleError:
     return GoogleError(403, "PERMISSION_DENIED", message, "forbidden")
 
 
+def disabled(service: str, project: str) -> GoogleError:
+    message = f"{service} has not been used in project {project} before or it is disabled."
+    error = GoogleError(403, "PERMISSION_DENIED", message, "accessNotConfigured", "SERVICE_DISABLED")
+    error.body["details"][0]["metadata"] = {"service": service, "consumer": f"projects/{project}"}
+    return error
+
+
 def busy(operation: str) -> GoogleError:
     message = f"Cluster is running incompatible operation {operation}."
     return GoogleError(400, "FAILED_PRECONDITION", message, "failedPrecondition", "CLUSTER_ALREADY_HAS_OPERATION")

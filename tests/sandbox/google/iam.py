@@ -21,6 +21,7 @@ class Iam:
         self.bindings: dict[str, list[Json]] = {google.project: [], google.default_account: []}
         # Runs once, between a read and the write that follows it: another writer's turn.
         self.before_next_write: Callable[[], None] | None = None
+        self.conditional_permissions: frozenset[str] = frozenset()
         self._revision = 0
 
     def handlers(self) -> Handlers:
@@ -30,6 +31,8 @@ class Iam:
             "iam.serviceAccounts.getIamPolicy": self._get,
             "iam.serviceAccounts.setIamPolicy": self._set,
             "iam.serviceAccounts.get": self._account,
+            "cloudresourcemanager.projects.testIamPermissions": self._test,
+            "iam.serviceAccounts.testIamPermissions": self._test,
         }
 
     def bind(self, resource: str, binding: Json) -> None:
@@ -51,6 +54,12 @@ class Iam:
     def _account(self, call: Call) -> Json:
         self._stored(call)
         return {"email": call.ids[-1]}
+
+    def _test(self, call: Call) -> Json:
+        self._stored(call)
+        # A grant whose condition names other resources does not count for the project.
+        held = self._google.permissions - self.conditional_permissions
+        return {"permissions": [each for each in call.body["permissions"] if each in held]}
 
     def _get(self, call: Call) -> Json:
         asked = call.body.get("options", {}).get("requestedPolicyVersion")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 
 from tests.sandbox.cloudkit import BadPageToken, HttpRequest, HttpResponse, RequestRecord, StandIn
-from tests.sandbox.google import discovery, errors
+from tests.sandbox.google import discovery, errors, rights
 from tests.sandbox.google.catalog import MACHINE_TYPES
 from tests.sandbox.google.compute import Compute
 from tests.sandbox.google.container.clusters import Clusters
@@ -38,7 +38,11 @@ class Google(StandIn):
         self.sold_out = {("a3-megagpu-8g", "us-central1-c")}
         self.refuses_accelerator_updates = False
         self.tokens = Tokens()
-        self.compute = Compute(self)
+        self.permissions = rights.EVERYTHING  # the caller's
+        self.permissions_used: set[str] = set()
+        self.disabled_apis: set[str] = set()  # such as "iam"
+        self.compute = Compute(self, self.project)
+        self.hosts: dict[str, Compute] = {}  # the other projects that share their networks with this one
         self.iam = Iam(self)
         self.monitoring = Monitoring()
         self.pools = NodePools(self)
@@ -95,10 +99,19 @@ class Google(StandIn):
         subnet = {"network": self.compute.link(f"global/networks/{name}"), "ipCidrRange": cidr}
         self.compute.add(f"regions/{self.region}/subnetworks/{name}", subnet)
 
+    def seed_shared_network(self, host: str, name: str, *range_names: str) -> None:
+        """Make a network and a subnet of one name in the host project of a Shared VPC."""
+        compute = self.hosts.setdefault(host, Compute(self, host))
+        compute.add(f"global/networks/{name}", {})
+        subnet = {"network": compute.link(f"global/networks/{name}"), "ipCidrRange": "10.200.0.0/20"}
+        ranges = [{"rangeName": each} for each in range_names]
+        compute.add(f"regions/{self.region}/subnetworks/{name}", subnet | {"secondaryIpRanges": ranges})
+
     def seed_reservation(self, name: str, zone: str, machine_type: str, count: int, policy: str = "") -> None:
         link = self.compute.link(f"regions/{self.region}/resourcePolicies/{policy}")
         reservation = {
             "specificReservation": {"count": count, "instanceProperties": {"machineType": machine_type}},
+            "specificReservationRequired": True,
             "resourcePolicies": {"policy": link} if policy else None,
         }
         self.compute.add(f"zones/{zone}/reservations/{name}", reservation)
@@ -131,12 +144,9 @@ class Google(StandIn):
         try:
             if request.headers.get("authorization", "").removeprefix("Bearer ") not in self.tokens.valid:
                 raise errors.for_fault("expired_token", call.name)
-            if call.ids[0] != self.project and not (call.ids[0] == "-" and call.name.startswith("iam.")):
-                raise errors.denied(f"Permission denied on resource project {call.ids[0]}.")
-            if call.name not in self._handlers:
-                raise errors.invalid(f"The sandbox does not simulate {call.name}.")
+            handler = self._handler_of(call)
             call.check()
-            return _json(200, call.reply(self._handlers[call.name](call)))
+            return _json(200, call.reply(handler(call)))
         except GoogleError as error:
             return _refusal(error)
         except BadPageToken:
@@ -144,6 +154,21 @@ class Google(StandIn):
         except Exception:
             # Not a 500: clients would retry, and hide the bug.
             return _refusal(errors.invalid(f"The sandbox crashed: {traceback.format_exc()}"))
+
+    def _handler_of(self, call: discovery.Call) -> Callable[[discovery.Call], Json]:
+        project, service = call.ids[0], call.document["name"]
+        if service in self.disabled_apis:
+            raise errors.disabled(f"{service}.googleapis.com", self.project)
+        if project in self.hosts and service == "compute" and not call.is_write:
+            return self.hosts[project].handlers()[call.name]
+        if project != self.project and (project, service) != ("-", "iam"):
+            raise errors.denied(f"Permission denied on resource project {project}.")
+        if call.name not in self._handlers:
+            raise errors.invalid(f"The sandbox does not simulate {call.name}.")
+        if lacking := rights.asked_by(call) - self.permissions:
+            raise errors.denied(f"Required '{min(lacking)}' permission for 'projects/{self.project}'.")
+        self.permissions_used |= rights.asked_by(call)
+        return self._handlers[call.name]
 
 
 def _refusal(error: GoogleError) -> HttpResponse:

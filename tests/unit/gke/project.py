@@ -12,6 +12,9 @@ from tests.contract.harness import CLUSTER
 
 A, B, C = (f"us-central1-{letter}" for letter in "abc")
 MEGA = {"name": "train", "instance_type": "a3-megagpu-8g", "count": 2, "zones": [A]}
+DEFAULT_NETWORK = {"network": "default"}
+GONE = {"state": "absent", "keep_foreign": True, "allow_disruption": True}
+NODE_ROLE = "roles/container.defaultNodeServiceAccount"
 T4 = {"instance_type": "n1-standard-8", "gpu": {"model": "nvidia-tesla-t4", "count": 2}}
 
 
@@ -48,6 +51,7 @@ class Project(Cloud):
                 resource = {fields.get(key, key): value for key, value in part.items() if key != "allowed"}
                 resource["network"] = part.get("network", {}).get("selfLink")
                 self.cloud.compute.add(f"{folder}/{kind}/{part['name']}", resource)
+                self.cloud.permissions_used.add(f"compute.{kind}.create")
         return self.cluster(name, **options)
 
     def cluster_refusal(self, name="new", **options):

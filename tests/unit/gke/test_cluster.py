@@ -2,14 +2,11 @@
 
 import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import GpuReadyError
-from ansible_collections.gpuready.k8s.plugins.module_utils._providers.gke.setup.manager import GkeManager
 
 from tests.contract.harness import CLUSTER
-from tests.unit.gke.project import MEGA, A
+from tests.unit.gke.project import DEFAULT_NETWORK, GONE, MEGA, NODE_ROLE, A
 
-DEFAULT_NETWORK = {"network": "default"}
 NODE_ROLES = ["roles/logging.logWriter", "roles/monitoring.metricWriter", "roles/monitoring.viewer"]
-GONE = {"state": "absent", "keep_foreign": True, "allow_disruption": True}
 
 
 def body(cloud, name="new"):
@@ -20,12 +17,6 @@ def assert_no_change(cloud, name="new", **options):
     cloud.forget_requests()
     result = cloud.cluster(name, **options)
     assert (result["summary"], cloud.cloud.writes) == ([], [])
-
-
-@pytest.fixture
-def no_kubernetes(monkeypatch):
-    """These clusters have no control plane. The integration tests use a real one."""
-    monkeypatch.setattr(GkeManager, "_plan_objects", lambda *_: [])
 
 
 def test_a_new_cluster_has_the_references_settings_but_for_those_that_are_unsafe(cloud):
@@ -63,6 +54,7 @@ def test_a_new_cluster_has_the_references_settings_but_for_those_that_are_unsafe
     }
     assert (result["cluster"]["version"], result["cluster"]["ours"]) == ("1.33.5-gke.2100000", True)
     assert cloud.stored("default-pool", "new").targets == {A: 1}
+    assert cloud.cloud.iam.members(cloud.cloud.project, NODE_ROLE) == [f"serviceAccount:{cloud.cloud.default_account}"]
     assert_no_change(cloud, **options, gke={"pod_range": "/14"})
 
 
@@ -198,7 +190,7 @@ def test_bindings_are_added_under_the_etag_and_remove_nobody(cloud):
     iam.before_next_write = lambda: iam.bind(google.project, {"role": NODE_ROLES[1], "members": ["user:b@example.com"]})
     account = {"namespace": "ml", "name": "trainer", "google_account": "pods@example.com"}
 
-    cloud.cluster(gke=DEFAULT_NETWORK | {"kubernetes_account": account})
+    cloud.cluster(gke=DEFAULT_NETWORK | {"kubernetes_account": account, "node_roles": NODE_ROLES})
 
     assert conditional in iam.bindings[google.project]
     assert [iam.members(google.project, role) for role in NODE_ROLES] == [

@@ -5,6 +5,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import W
 
 from tests.contract.expectations import assert_settled, failure, refusal
 from tests.contract.harness import CLUSTER
+from tests.sandbox.google.errors import GoogleError
 from tests.unit.gke.project import MEGA, T4, A, B, C
 
 GPU_TAINT = "nvidia.com/gpu=present:NoSchedule"
@@ -64,7 +65,10 @@ def test_a_change_in_place_sends_nothing_that_rolls_the_nodes(cloud):
 
 def test_the_fabric_follows_the_machine_type_and_not_the_gpu(cloud):
     cloud.seed_gpu_networks(4)
-    pools = [cloud.pool(instance_type="a3-highgpu-1g"), cloud.pool("eight", instance_type="a3-highgpu-8g")]
+    pools = [
+        cloud.pool(instance_type="a3-highgpu-1g"),
+        cloud.pool("eight", instance_type="a3-highgpu-8g", gke={"version": "1.33"}),
+    ]
     assert [pool["fabric"] for pool in cloud.apply(*pools)["pools"]] == [None, "tcpx"]
 
 
@@ -112,7 +116,11 @@ def test_rdma_takes_gkes_networks_or_named_ones(cloud):
         ({"gke": {"image_type": "fedora"}}, "COS_CONTAINERD"),
         ({"gke": {"version": "1.20"}}, "1.34.3"),
         ({"gke": {"version": "1.35"}}, "1.34.3"),
-        ({"gke": {"networks": "managed"}}, "no RDMA"),
+        ({"gke": {"networks": "managed"}}, "only for A3"),
+        ({"gke": {"flex_start": True}}, "autoscaling with min 0"),
+        ({"autoscaling": {"min": 0, "max": 1}, "spot": True, "gke": {"flex_start": True}}, "cannot have spot"),
+        ({"autoscaling": {"min": 0, "max": 1}, "gke": {"flex_start": True, "auto_repair": True}}, "auto_repair"),
+        ({"gke": {"max_run_seconds": 604801}}, "seven days"),
         ({"instance_type": "a3-megagpu-8g"}, "prod-gpu-7/prod-gpu-7"),
         ({"instance_type": "a3-megagpu-8g", "gke": {"networks": ["default"]}}, "has 8 further"),
         ({"instance_type": "a3-megagpu-8g", "gke": {"local_ssds": 2}}, "always has 16"),
@@ -335,3 +343,40 @@ def test_the_replacement_of_an_empty_pool_in_two_zones_resumes(cloud, size):
 def test_a_version_copied_from_kubectl_is_sent_without_its_v(cloud):
     cloud.apply(cloud.pool(gke={"version": "v1.34.3-gke.1051000"}))
     assert cloud.sent("nodePools.create")[0]["nodePool"]["version"] == "1.34.3-gke.1051000"
+
+
+@pytest.mark.parametrize(
+    ("message", "seconds", "is_waited_out"),
+    [
+        ("Cluster is currently being created, deleted, updated or repaired and cannot be updated.", 900, True),
+        ("Something else is in the way.", 60, True),
+        ("Something else is in the way.", 900, False),
+    ],
+)
+def test_a_failed_precondition_is_tried_again_and_only_a_known_one_for_long(cloud, message, seconds, is_waited_out):
+    end = cloud.clock.now() + seconds
+
+    def require_free(cluster, pool=None):
+        if cloud.clock.now() < end:
+            raise GoogleError(400, "FAILED_PRECONDITION", message, "failedPrecondition")
+
+    cloud.monkeypatch.setattr(cloud.cloud.clusters, "require_free", require_free)
+    if is_waited_out:
+        assert cloud.apply(cloud.pool())["changed"]
+    else:
+        assert (failure(cloud, cloud.pool()).kind, cloud.clock.now() < end) == ("refused", True)
+
+
+def test_a_reservation_that_any_machine_consumes_cannot_be_named(cloud):
+    cloud.cloud.seed_reservation("block", A, cloud.gpu_type, 3)
+    cloud.cloud.compute.resources[f"zones/{A}/reservations/block"]["specificReservationRequired"] = False
+    assert "Remove the field" in str(refusal(cloud, cloud.pool(reservation="block")))
+
+
+def test_another_version_rolls_the_nodes_with_consent_and_no_printed_spec_pins_one(cloud):
+    cloud.apply(cloud.pool(gke={"version": "1.33"}))
+    newer = cloud.pool(gke={"version": "1.34.3-gke.1051000"})
+    cloud.nodes.gpu_pods = ["ml/job"]
+    assert refusal(cloud, newer).kind == "consent"
+    cloud.apply(newer, allow_disruption=True)
+    assert (cloud.stored().body["version"], "version" in cloud.spec()["gke"]) == ("1.34.3-gke.1051000", False)

@@ -36,7 +36,7 @@ CLUSTERS = {
     "gke/no_plugin": (UBUNTU, [{"gke": {"driver": "installer", "device_plugin": False}}]),
     "gke/fabrics": (
         "Container-Optimized OS from Google",
-        [{"instance_type": f"a3-{kind}gpu-8g", **TAINTED} for kind in ("high", "mega")],
+        [{"instance_type": f"a3-{kind}gpu-8g", "gke": {"version": "1.33"}, **TAINTED} for kind in ("high", "mega")],
     ),
     "gke/rdma": (
         "Container-Optimized OS from Google",

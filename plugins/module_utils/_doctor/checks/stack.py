@@ -201,6 +201,21 @@ def vm_manager(context: NodeContext) -> Cause | None:
     return next((stalled_pod(daemonset, pod, pod.stall, context) for daemonset, pod in placed if pod.stall), None)
 
 
+def nccl_plugin(context: NodeContext) -> Cause | None:
+    """Our installers for GPUDirect. A job that starts before them falls back to plain TCP without a word."""
+    has_fabric = any(pool.provider == "gke" and pool.fabric for pool in context.pools)
+    if not has_fabric or "container-optimized" not in context.node.os_image.lower():
+        return None
+    placed = {daemonset.uid: pod for daemonset, pod in context.pods(Component.FABRIC)}
+    for daemonset in (each for each in context.selecting(Component.FABRIC) if each.is_ours):
+        if (pod := placed.get(daemonset.uid)) is None:
+            if cause := no_pod(daemonset, context):
+                return cause
+        elif pod.stall:
+            return stalled_pod(daemonset, pod, pod.stall, context)
+    return None
+
+
 def extras(context: NodeContext) -> Iterator[Cause]:
     """Warnings for the components without which GPUs still work."""
     for component in _EXTRAS if context.uses_dra or not context.pods(_DRA) else (*_EXTRAS, _DRA):

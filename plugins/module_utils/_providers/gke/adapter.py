@@ -5,11 +5,13 @@ from __future__ import annotations
 from ..._cloud_api.pools import CloudPools
 from ..._core.errors import InputError, NotFoundError, StalePlanError
 from ..._core.nested import dig
+from ..._core.preflight import Preflight
 from ..._model.pool import Pool
 from ..._plan.model import Change
-from ..._pools.provider import Leftover, Wanted
+from ..._pools.provider import Leftover, Wanted, Write
 from .catalog import Catalog
 from .cluster import GkeCluster
+from .connections import check_way_out
 from .placement import Placement
 from .predict import Predictor
 from .reader import read_pool
@@ -48,6 +50,15 @@ class GkePools(CloudPools[GkeCluster]):
 
     def predict(self, wanted: Wanted) -> Pool:
         return self._predictor.predict(wanted)
+
+    def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
+        cluster = self._cluster
+        # In the role's preflight, the plan of a cluster that is new or ours may yet bring a NAT.
+        if not cluster.body or (self._preflight and cluster.is_ours):
+            return
+        by_default = dig(cluster.body, "networkConfig", "defaultEnablePrivateNodes")
+        if any(write.target.fields.get("gke.private_nodes", by_default) for write in writes if not write.live):
+            check_way_out(cluster.google, cluster.body["network"], cluster.host_project, preflight)
 
     def leftovers(self, pools: list[Pool]) -> list[Leftover]:
         return self._placement.leftovers(pools)

@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import os
 import re
+from functools import cached_property
 from urllib.parse import quote
 
 from ..._cloud_api.rest import Refusal, Reply, RestClient
 from ..._core import inputs
 from ..._core.errors import InputError, QuotaError
 from ..._core.inputs import Json
+from ..._core.nested import dig
 from ..._core.run import Run
 from .login import Login
 
-_BUSY_TEXTS = ("running incompatible operation", "Please wait and try again")
+_BUSY_TEXTS = ("running incompatible operation", "Please wait and try again", "is currently being created")
+_SERVICES = ("container", "compute", "cloudresourcemanager", "iam", "monitoring")
 
 
 class Google:
@@ -34,6 +37,10 @@ class Google:
             read_refusal=_read_refusal,
             verify=params.get("validate_certs") is not False,
         )
+
+    @cached_property
+    def project_facts(self) -> Json:
+        return self.call("GET", self.compute(""), "read the project")
 
     def url(self, service: str, path: str) -> str:
         return f"{self._endpoint or f'https://{service}.googleapis.com'}/{quote(path, safe='/:@')}"
@@ -85,6 +92,12 @@ def _read_refusal(reply: Reply) -> Refusal:
     code = error.get("status") or next(iter(reasons), "")
     if {"CLUSTER_ALREADY_HAS_OPERATION", "resourceNotReady"} & set(reasons) or any(t in message for t in _BUSY_TEXTS):
         return Refusal(code, message, busy=True)
+    if {"SERVICE_DISABLED", "accessNotConfigured"} & set(reasons):
+        # All at once, since each run would meet only the next. The project can be that of the credentials.
+        consumers = (dig(each, "metadata", "consumer") for each in error.get("details", ()))
+        project = short_name(next(filter(None, consumers), "PROJECT"))
+        command = f"gcloud services enable {' '.join(f'{name}.googleapis.com' for name in _SERVICES)}"
+        return Refusal(code, message, next_step=f"Enable the APIs with `{command} --project {project}`.")
     if "rateLimitExceeded" in reasons:
         return Refusal(code, message, status=429)
     # A quota that is checked up front is refused as if a right were missing.

@@ -10,19 +10,10 @@ from ..._core.markers import CREATED_FOR_TAG, POOL_LABEL
 from ..._core.taints import Taint
 from ..._model.pool import Fields, Gpu, Pool
 from . import labels
+from .cluster import RawPool
 from .fabrics import MANAGED
+from .flex_start import waits_for_capacity
 from .reader import SHARING_METHODS
-
-# Settings that we have no field for. A successor takes them over from the pool that it replaces.
-_INHERITED = {
-    "": ("maxPodsConstraint", "queuedProvisioning", "nodeDrainConfig"),
-    "networkConfig": ("enablePrivateNodes", "podRange", "additionalPodNetworkConfigs"),
-    "config": (
-        *("kubeletConfig", "linuxNodeConfig", "containerdConfig", "gcfsConfig", "loggingConfig", "fastSocket"),
-        *("tags", "resourceManagerTags", "secondaryBootDisks", "confidentialNodes", "sandboxConfig"),
-        *("preemptible", "flexStart", "maxRunDuration", "reservationAffinity"),
-    ),
-}
 
 
 def node_pool(pool: Pool, cluster_name: str, *, on_channel: bool, policy: str | None = None) -> Json:
@@ -39,24 +30,26 @@ def node_pool(pool: Pool, cluster_name: str, *, on_channel: bool, policy: str | 
         "management": {"autoRepair": fields["gke.auto_repair"], "autoUpgrade": upgrades or on_channel},
         "maintenancePolicy": {"exclusionUntilEndOfSupport": {"enabled": True}} if on_channel and not upgrades else None,
         "upgradeSettings": {"maxSurge": fields["gke.max_surge"], "maxUnavailable": fields["gke.max_unavailable"]},
-        "networkConfig": _network_config(fields["gke.networks"]),
+        "networkConfig": _network_config(fields),
+        "queuedProvisioning": {"enabled": True} if fields.get("gke.queued_provisioning") else None,
         "placementPolicy": _stated(type="COMPACT" if fields.compact_placement else None, policyName=policy) or None,
     }
     return _stated(**body)
 
 
-def with_inherited(body: Json, predecessor: Json) -> Json:
-    def inherited(section: str) -> Json:
-        old = predecessor.get(section, {}) if section else predecessor
-        return {key: old[key] for key in _INHERITED[section] if key in old}
+def for_creation(body: Json, raw: RawPool) -> Json:
+    """The body with the settings that have no field, and without the taints that GKE adds."""
+    merged = _merged(raw.body, body) | _stated(upgradeSettings=raw.body.get("upgradeSettings"))
+    config, network = merged["config"], merged["networkConfig"]
+    config["taints"] = [taint for taint in config["taints"] if Taint.from_api(taint) not in raw.added_taints]
+    for interface in network.get("additionalNodeNetworkConfigs", ()):
+        interface |= raw.shared_subnets.get(f"{interface['network']}/{interface['subnetwork']}", {})
+    return merged
 
-    config = inherited("config")
-    if config.get("reservationAffinity", {}).get("values"):
-        del config["reservationAffinity"]  # the field `reservation` speaks for it
-    if body["config"]["spot"]:
-        config.pop("preemptible", None)
-    sections = {"config": config | body["config"], "networkConfig": inherited("networkConfig") | body["networkConfig"]}
-    return inherited("") | body | sections
+
+def _merged(under: Json, over: Json) -> Json:
+    deep = {key: _merged(under[key], value) for key, value in over.items() if isinstance(under.get(key), dict)}
+    return under | over | deep
 
 
 def node_labels(pool: Pool) -> dict[str, str]:
@@ -89,6 +82,10 @@ def _config(pool: Pool, cluster_name: str) -> Json:
         ephemeralStorageLocalSsdConfig=_stated(localSsdCount=fields["gke.local_ssds"] or None) or None,
         hostMaintenancePolicy=_stated(maintenanceInterval=fields.get("gke.maintenance_interval")) or None,
         reservationAffinity=_reservation(fields),
+        flexStart=fields.get("gke.flex_start") or None,
+        maxRunDuration=f"{seconds}s" if (seconds := fields.get("gke.max_run_seconds")) else None,
+        gpuDirectConfig={"gpuDirectStrategy": "RDMA"} if fields.get("gke.rdma_installer") else None,
+        tags=list(fields.get("gke.network_tags", ())) or None,
     )
 
 
@@ -126,14 +123,20 @@ def _reservation(fields: Fields) -> Json | None:
     if name := fields.reservation:
         key = "compute.googleapis.com/reservation-name"
         return {"consumeReservationType": "SPECIFIC_RESERVATION", "key": key, "values": [name]}
-    return {"consumeReservationType": "NO_RESERVATION"} if fields.spot else None
+    return {"consumeReservationType": "NO_RESERVATION"} if fields.spot or waits_for_capacity(fields) else None
 
 
-def _network_config(networks: tuple[str, ...] | str) -> Json:
-    if networks == MANAGED:
-        return {"acceleratorNetworkProfile": "auto"}
-    interfaces = [dict(zip(("network", "subnetwork"), pair.split("/"), strict=True)) for pair in networks]
-    return _stated(additionalNodeNetworkConfigs=interfaces or None)
+def _network_config(fields: Fields) -> Json:
+    is_managed = fields["gke.networks"] == MANAGED
+    pairs = () if is_managed else fields["gke.networks"]
+    interfaces = [dict(zip(("network", "subnetwork"), pair.split("/"), strict=True)) for pair in pairs]
+    return _stated(
+        acceleratorNetworkProfile="auto" if is_managed else None,
+        additionalNodeNetworkConfigs=interfaces or None,
+        enablePrivateNodes=fields.get("gke.private_nodes"),
+        subnetwork=fields.get("gke.subnetwork"),
+        podRange=fields.get("gke.pod_range_name"),
+    )
 
 
 def _taint(taint: Taint) -> Json:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 
 from ..._core.errors import ForbiddenError, ReservationFullError
 from ..._core.inputs import Json, refuse
@@ -22,6 +22,7 @@ class ComputeMachineType(MachineType):
     """A Compute Engine machine type. `gpu` is what it always has, unless a pool attaches some."""
 
     local_ssds: int = 0  # those that come with the type
+    is_arm: bool = False
     other_accelerator: str | None = None  # a TPU, or another that is not NVIDIA's
 
 
@@ -30,11 +31,11 @@ class Catalog:
         self._cluster = cluster
         self._google = cluster.google
         self._offered = cache(self._read)
+        self.subnets = cache(self._subnets)
 
-    @cached_property
-    def subnets(self) -> set[str]:
-        """The region's subnets, each as network/subnet."""
-        url = self._google.compute(f"regions/{self._google.region}/subnetworks")
+    def _subnets(self, project: str = "") -> set[str]:
+        """The region's subnets in a project, by default our own, each as network/subnet."""
+        url = self._google.compute(f"regions/{self._google.region}/subnetworks", project=project)
         found = self._google.by_name(url, "list the subnets")
         return {f"{short_name(subnet['network'])}/{name}" for name, subnet in found.items()}
 
@@ -50,6 +51,7 @@ class Catalog:
             gpu=accelerator if is_nvidia else None,
             offers=tuple(Offer(zone) for zone, each in listed.items() if each),
             local_ssds=dig(found, "bundledLocalSsds", "partitionCount") or 0,
+            is_arm=found.get("architecture") == "ARM64",
             other_accelerator=accelerator.model if accelerator and not is_nvidia else None,
         )
 
@@ -118,6 +120,9 @@ class Catalog:
             return {}
         if found is None:
             raise refuse(where, f"is {name}, which does not exist in {zone}", "Check its name and the pool's zones.")
+        if found.get("specificReservationRequired") is False:
+            cause = f"is {name}, which matching machines consume by themselves, and which so cannot be named"
+            raise refuse(where, cause, "Remove the field: the pool then uses that reservation anyway.")
         if not (machines := found.get("specificReservation")):
             return found
         if (reserved := dig(machines, "instanceProperties", "machineType")) not in (None, machine_type):

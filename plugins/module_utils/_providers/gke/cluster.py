@@ -12,10 +12,12 @@ from ..._core.errors import GpuReadyError, NotFoundError
 from ..._core.inputs import Json, refuse
 from ..._core.markers import CREATED_FOR_TAG
 from ..._core.nested import dig
+from ..._core.taints import Taint
 from ..._core.versions import is_within
 from ..._kube.access import build_kubeconfig
 from ..._kube.route import ProviderIds
 from ..._model.pool import Pool
+from . import endpoints
 from .api import Google, short_name
 from .operations import health_issue_in
 
@@ -30,10 +32,13 @@ _DEFAULT_ZONE_COUNT = 3
 
 @dataclass(frozen=True)
 class RawPool:
-    """A node pool as GKE gave it. For a successor, `body` is that of the pool that it replaces."""
+    """A node pool as GKE gave it. For a planned one, `body` has only the settings that have no field."""
 
     body: Json = field(default_factory=dict)
     sizes: Mapping[str, int] = field(default_factory=dict)  # by zone
+    # Of a planned one: the taints that GKE will add, and the paths of the subnets that are another project's.
+    added_taints: tuple[Taint, ...] = ()
+    shared_subnets: Mapping[str, Json] = field(default_factory=dict)
 
 
 def raw_of(pool: Pool) -> RawPool:
@@ -54,8 +59,13 @@ def is_version(stated: str, version: str) -> bool:
 
 
 class GkeCluster:
-    def __init__(self, google: Google, name: str | None) -> None:
+    def __init__(
+        self, google: Google, name: str | None, api_address: str | None = None, has_route: bool = False
+    ) -> None:
+        """With `has_route` the user has a kubeconfig, and ours only serves to tell whether that leads here."""
         self.google = google
+        self._api_address = api_address
+        self._has_route = has_route
         self.name = (name or "").strip()
         check_name(self.name, "the cluster's name")
         self.title = f"GKE cluster '{self.name}'"
@@ -83,6 +93,16 @@ class GkeCluster:
     def channel(self) -> str:
         return str(dig(self.body, "releaseChannel", "channel") or "UNSPECIFIED")
 
+    @property
+    def is_ours(self) -> bool:
+        return bool(dig(self.body, "resourceLabels", CREATED_FOR_TAG) == self.name)
+
+    @property
+    def host_project(self) -> str:
+        """The project that owns the cluster's network, if that is another."""
+        owner = (dig(self.body, "networkConfig", "network") or "").removeprefix("projects/").partition("/")[0]
+        return "" if owner == self.google.project else str(owner)
+
     @cached_property
     def server_config(self) -> Json:
         return self.google.call("GET", self.google.container("serverConfig"), "read GKE's versions")
@@ -99,7 +119,10 @@ class GkeCluster:
         if self.body:
             return tuple(sorted(self.body["locations"]))
         is_zonal = self.google.location != self.google.region
-        return (self.google.location,) if is_zonal else tuple(self.region_zones[:_DEFAULT_ZONE_COUNT])
+        if is_zonal:
+            return (self.google.location,)
+        # An AI zone, such as us-central1-ai1a, restricts machines without accelerators.
+        return tuple(zone for zone in self.region_zones if not re.search(r"-ai[0-9]", zone))[:_DEFAULT_ZONE_COUNT]
 
     def describe(self) -> Cluster:
         body = self.refresh()
@@ -108,8 +131,8 @@ class GkeCluster:
             id=self.id,
             status=_STATUSES.get(body["status"], ClusterStatus.ACTIVE),
             version=body.get("currentMasterVersion", ""),
-            endpoint=f"https://{body['endpoint']}" if body.get("endpoint") else "",
-            ours=body.get("resourceLabels", {}).get(CREATED_FOR_TAG) == self.name,
+            endpoint=f"https://{self._address()}" if body.get("endpoint") else "",
+            ours=self.is_ours,
             account=self.google.project,
             region=self.google.location,
             provider_ids=ProviderIds(re.escape(f"gce://{self.google.project}/{self.google.region}-")),
@@ -129,6 +152,15 @@ class GkeCluster:
         body = self.body or self.refresh()
         if not body.get("endpoint"):
             raise GpuReadyError(f"{self.title} is {body['status']} and has no endpoint.", "Run again when it runs.")
-        authority = body["masterAuth"]["clusterCaCertificate"]
-        user = self.google.login.kubeconfig_user()
-        return build_kubeconfig(self.name, f"https://{body['endpoint']}", authority, user)
+        if self._api_address and self._api_address not in (offered := endpoints.addresses(body)):
+            cause = f"is {self._api_address}, but {self.title} has only: {', '.join(offered) or 'none'}"
+            raise refuse("gke_api_address", cause, "Choose another. For dns, set gke_dns_endpoint to true.")
+        address = self._address()
+        authority = "" if endpoints.is_dns(body, address) else body["masterAuth"]["clusterCaCertificate"]
+        return build_kubeconfig(self.name, f"https://{address}", authority, self.google.login.kubeconfig_user())
+
+    def _address(self) -> str:
+        offered = endpoints.addresses(self.body)
+        # Only beside an IP address is the cluster's authority known, by which a route is told from another's.
+        usual = None if self._has_route else next(iter(offered.values()), None)
+        return offered.get(self._api_address or "") or usual or str(self.body["endpoint"])

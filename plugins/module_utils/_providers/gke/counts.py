@@ -6,12 +6,15 @@ from ..._core.inputs import refuse
 from ..._model.pool import Bounds
 from ..._pools.provider import Wanted
 from .cluster import raw_of
+from .flex_start import waits_for_capacity
 
 
 def reachable_count(wanted: Wanted, zones: tuple[str, ...]) -> int:
     """The total that the pool will have, given that a write sets every zone to the same size."""
     count = wanted.fields.count
     live, bounds, stated = wanted.live, wanted.fields.autoscaling, wanted.spec.fields.stated_count
+    if bounds and waits_for_capacity(wanted.fields):
+        return live.fields.count if live else 0  # only the autoscaler can ask for its machines
     stays_put = live is not None and live.fields.zones == zones
     if live and stays_put and count == live.fields.count:
         return count

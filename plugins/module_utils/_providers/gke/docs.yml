@@ -26,6 +26,14 @@ options:
     description: The OAuth scopes of the login. It falls back to E(GCP_SCOPES).
     type: list
     elements: str
+  gke_api_address:
+    description:
+      - Which address of the cluster's Kubernetes API to use. By default the public IP address, or else the DNS
+        endpoint if that is open, or else the private address.
+      - The DNS endpoint is checked against the system's certificate authorities, and takes the permission
+        C(container.clusters.connect).
+    type: str
+    choices: [public, dns, private]
 requirements:
   - google-auth >= 2.20.0 for GKE
 notes:
@@ -45,6 +53,11 @@ cluster:
     multi_networking: gke_multi_networking
     pod_range: gke_pod_range
     service_range: gke_service_range
+    pod_range_name: gke_pod_range_name
+    service_range_name: gke_service_range_name
+    private_nodes: gke_private_nodes
+    dns_endpoint: gke_dns_endpoint
+    ip_endpoint: gke_ip_endpoint
     workload_identity: gke_workload_identity
     shielded_nodes: gke_shielded_nodes
     authorized_networks: gke_authorized_networks
@@ -91,7 +104,8 @@ stack:
       - Whether to run the plugins' installers and the device injector. By default V(true). V(false) removes the
         collection's.
       - An installer serves every node of its machine type, also in pools that are not listed. Only another release
-        restarts it; any other edit reaches only new nodes.
+        restarts it; any other edit reaches only new nodes. It keeps off a pool with C(gke.rdma_installer).
+      - A node of a listed pool with a fabric is ready only once the collection's installers have run there.
     network_objects:
       - Whether to keep the Network and GKENetworkParamSet objects. By default V(true). V(false) removes the
         collection's.
@@ -99,11 +113,12 @@ stack:
 stored:
   POOL, POOL-rN: A node pool, and its Nth successor.
   gpuready-created-for=CLUSTER location=LOCATION: >-
-    The description that marks a network, subnet or firewall rule as the collection's. That of a placement policy goes
+    The description that marks a network, subnet, router or firewall rule as the collection's. That of a placement policy goes
     on with `pool=`.
   PREFIX, PREFIX-gpu-N: >-
     The primary network and the GPU networks, each with a subnet of its name. The firewall rules' names start with the
     prefix too.
+  PREFIX-nat: The Cloud Router and its NAT, for private nodes.
   CLUSTER-POOL-DIGEST: A pool's placement policy.
   gpuready-hold-upgrades: The cluster's maintenance exclusion.
   gpuready-CLUSTER-LOCATION: The id of the Cloud Monitoring dashboard.

@@ -20,7 +20,7 @@ def cluster(params: Json, run: Run) -> GkeManager:
     from .api import Google
     from .setup.manager import GkeManager
 
-    return GkeManager(Google(params, run), params.get("cluster"), other_route(params))
+    return GkeManager(Google(params, run), params.get("cluster"), other_route(params), params.get("gke_api_address"))
 
 
 def pools(params: Json, run: Run) -> GkePools:

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..._model.pool import Fields
+
 TCPX, TCPXO, RDMA = "tcpx", "tcpxo", "gib"
 # In place of a list of networks: GKE makes and owns them.
 MANAGED = "managed"
 FIRST_WITH_MANAGED_NETWORKS = "1.34.1-gke.1829001"
+WITH_MANAGED_NETWORKS = ("a3-", "a4-", "a4x-")
+# They have a GPU network too, and need settings or an Arm build of the plugin that we lack.
+WITHOUT_PLUGIN = ("a3-edgegpu-", "a4x-")
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,11 @@ FABRICS = {
     "a3-ultragpu-8g": MachineFabric(RDMA, 9),
     "a4-highgpu-8g": MachineFabric(RDMA, 9),
 }
+
+
+def fabric_of(fields: Fields) -> str | None:
+    fabric, networks = FABRICS.get(fields.instance_type), fields["gke.networks"]
+    return fabric.name if fabric and (networks == MANAGED or len(networks) >= fabric.interfaces) else None
 
 
 def gpu_network_name(prefix: str, number: int) -> str:

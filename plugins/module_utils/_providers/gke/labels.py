@@ -12,6 +12,8 @@ from ..._model.pool import Fields
 from .fabrics import MANAGED
 
 NO_PLUGIN = "gke-no-default-nvidia-gpu-device-plugin"
+# On the nodes whose NCCL plugin GKE installs.
+GPUDIRECT = "cloud.google.com/gke-gpudirect"
 NETWORK_CLAIMS = "cloud.google.com/gke-networking-dra-driver"
 # Each value of gke.driver that means this DaemonSet, and the label's value for it.
 INSTALLERS = {"installer": "default", "installer-latest": "latest"}
@@ -20,6 +22,9 @@ OPTIONS = {NO_PLUGIN: "gke.device_plugin", GKE_INSTALLER_LABEL: "gke.driver"}
 GKES_OWN_PREFIX = "goog-gke"
 GPU_TAINT = Taint(GPU_RESOURCE, "present", NO_SCHEDULE)
 QUEUED_TAINT = Taint("cloud.google.com/gke-queued", "true", NO_SCHEDULE)
+ARM_TAINT = Taint("kubernetes.io/arch", "arm64", NO_SCHEDULE)
+# GKE always adds these itself, and refuses a duplicate.
+ADDED_TAINTS = (QUEUED_TAINT, ARM_TAINT)
 USUAL_METADATA = {"disable-legacy-endpoints": "true"}
 
 

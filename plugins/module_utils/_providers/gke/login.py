@@ -9,7 +9,7 @@ from ..._core import inputs
 from ..._core.errors import AccessError, MissingLibraryError, TransientError, sentence
 from ..._core.inputs import Json
 from ..._core.run import Run
-from . import token_plugin
+from . import endpoints, token_plugin
 
 _AUTH_KINDS = ["application", "machineaccount", "serviceaccount", "accesstoken"]
 ACCESS_OPTIONS: Json = {
@@ -20,6 +20,7 @@ ACCESS_OPTIONS: Json = {
     "service_account_email": {"type": "str"},
     "access_token": {"type": "str", "no_log": True},
     "scopes": {"type": "list", "elements": "str"},
+    "gke_api_address": {"type": "str", "choices": list(endpoints.KINDS)},
 }
 
 

@@ -13,14 +13,18 @@ from ..._core.errors import (
     NotFoundError,
     ProviderFaultError,
     QuotaError,
+    RefusedError,
     ThrottledError,
 )
 from ..._core.inputs import Json
 from ..._core.operations import Operation, until, when_free
+from ..._core.waiting import Deadline
 from ..._model.pool import HealthIssue
 from ..._pools.provider import health_error
 from .api import Google
 
+# GKE words "busy" in many ways, all with this status. One that we do not know may also be for good.
+_PRECONDITION_SECONDS = 120
 _SIGNS: dict[type[ProviderFaultError], tuple[str, ...]] = {
     QuotaError: ("QUOTA_EXCEEDED",),
     CapacityError: ("GCE_STOCKOUT", "ZONE_RESOURCE_POOL_EXHAUSTED"),
@@ -42,6 +46,8 @@ def health_issue_in(reports: list[Json]) -> HealthIssue:
 def send(google: Google, done: str, write: Callable[[], Json | None]) -> Generator[str, None, Json | None]:
     """Wait until the write is accepted. It gives its operation, or None if it finds that its work is done."""
 
+    patience = Deadline(google.run.clock, _PRECONDITION_SECONDS)
+
     def attempt() -> Json | None:
         try:
             with google.run.writing(done):
@@ -50,6 +56,10 @@ def send(google: Google, done: str, write: Callable[[], Json | None]) -> Generat
             if "operations" not in error.provider_message:
                 raise
             # GKE refuses one parallel operation too many with a 429.
+            raise BusyError(error.problem, error.next_step) from error
+        except RefusedError as error:
+            if error.details.get("code") != "FAILED_PRECONDITION" or not patience.remaining:
+                raise
             raise BusyError(error.problem, error.next_step) from error
 
     return (yield from when_free(attempt))

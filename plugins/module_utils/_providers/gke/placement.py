@@ -78,7 +78,6 @@ class Placement:
         yield from until(lambda: None if google.find(google.compute(path), f"read {what}") else f"waiting for {what}")
 
     def leftovers(self, pools: list[Pool]) -> list[Leftover]:
-        # A planned successor still has its predecessor's body.
         used = {
             self.name_for(pool)
             if pool.status is Status.PLANNED

@@ -7,24 +7,29 @@ from dataclasses import dataclass, field, replace
 from ..._cloud_api.pools import planned_pool
 from ..._core.inputs import Json, refuse
 from ..._core.nested import dig
+from ..._core.taints import Taint
 from ..._core.versions import version_numbers
 from ..._model.node_labels import sharing_of, successor_name
 from ..._model.platforms import GKE
 from ..._model.pool import Fields, Pool
 from ..._pools.provider import Wanted
-from . import labels, review
+from . import connections, flex_start, gpudirect, labels, review
 from .api import short_name
-from .catalog import Catalog, takes_attached_gpus
-from .cluster import GkeCluster, RawPool, check_name, raw_of
+from .catalog import Catalog, ComputeMachineType, takes_attached_gpus
+from .cluster import GkeCluster, RawPool, check_name, is_version, raw_of
 from .counts import reachable_count
-from .fabrics import FABRICS, FIRST_WITH_MANAGED_NETWORKS, MANAGED, default_networks
+from .fabrics import MANAGED, default_networks, fabric_of
+from .inheritance import inheritance, other_local_ssds
 from .placement import Placement
 from .reader import described
 from .rules import RULES
 
 # What a successor does not inherit, unless it is stated, when the first field changes.
 _FOLLOWERS = {
-    "instance_type": ("gke.local_ssds", "gke.networks", "gke.gvnic", "disk.type"),
+    "instance_type": ("gke.local_ssds", "gke.networks", "gke.gvnic"),
+    **dict.fromkeys(
+        flex_start.SWITCHES, ("gke.auto_repair", "gke.max_surge", "gke.max_unavailable", "gke.max_run_seconds")
+    ),
     "reservation": ("gke.placement_policy",),
     "compact_placement": ("gke.placement_policy", "gke.max_distance"),
     "gke.placement_policy": ("gke.max_distance",),
@@ -49,9 +54,10 @@ class Predictor:
         if labels.NETWORK_CLAIMS in labels.derived_labels(fields):
             others = {key: value for key, value in fields.labels.items() if key != labels.NETWORK_CLAIMS}
             fields = fields.replace(labels=others)
-        pool = review.with_one_gpu_taint(replace(pool, fields=fields), wanted.spec, self.cluster.google.run)
+        pool = review.without_gkes_taints(replace(pool, fields=fields), wanted.spec, self.cluster.google.run)
         review.check_pool(pool, wanted)
         self._check_software(wanted, fields)
+        gpudirect.check(wanted, fields, self._version(fields), self.cluster.google.run)
         self._check_disk(wanted, fields)
         return described(replace(pool, fields=self._with_reservation(wanted, pool.fields)), self.cluster)
 
@@ -73,36 +79,75 @@ class Predictor:
         fields = fields.replace(zones=fields.zones or self.cluster.default_zones())
         attached = fields.gpu if takes_attached_gpus(machine_type) else spec.fields.gpu
         machine = self.catalog.machine_for(spec, machine_type, fields.zones, attached)
-        if machine.local_ssds and fields.get("gke.local_ssds") not in (None, machine.local_ssds):
-            cause = f"is {fields['gke.local_ssds']}, but {machine_type} always has {machine.local_ssds}"
-            raise refuse(spec.where("gke.local_ssds"), cause, "Remove the field.")
         if not machine.gpu:
             fields = fields.without(*(name for name in _OF_GPUS if name not in spec.fields))
         prefix = fields.get("gke.network_prefix") or wanted.defaults.get("gke.network_prefix") or self.cluster.name
         own_networks = default_networks(machine_type, prefix)
-        fields = {"gke.local_ssds": machine.local_ssds, "gke.networks": own_networks} | fields.replace(gpu=machine.gpu)
-        fields = self._defaults(fields) | fields
-        self._check_networks(wanted, fields, own_networks)
+        fields = {"gke.networks": own_networks} | fields.replace(gpu=machine.gpu)
+        fields = connections.fitted(wanted, self._defaults(fields) | fields, self.cluster.body)
+        flex_start.check_new(wanted, fields, self._version(fields))
+        unnamed, left_behind = self._without_field(wanted, fields, machine)
+        fields = _with_local_ssds(wanted, fields, machine, other_local_ssds(unnamed))
+        connections.check_further_networks(wanted, fields, self.cluster.body, self.preflight)
+        shared_subnets = self._find_subnets(wanted, fields["gke.networks"], own_networks)
         if (policy := fields.get("gke.placement_policy")) and policy not in self.placement.policies:
             cause = f"is {policy}, which does not exist in {self.cluster.google.region}"
             raise refuse(
                 spec.where("gke.placement_policy"), cause, "Remove it, and set compact_placement for a new one."
             )
+        added = _added_taints(fields, machine, unnamed)
         return replace(
-            planned_pool(wanted, "gke", name, RawPool(raw_of(wanted.predecessor).body if wanted.predecessor else {})),
+            planned_pool(wanted, "gke", name, RawPool(unnamed, added_taints=added, shared_subnets=shared_subnets)),
             fields=fields,
+            left_behind=left_behind,
             provider_selector={GKE.pool_label: name},
             # GKE adds it only beside a pool without GPUs, and never later, so it is always sent.
-            provider_taints=(labels.GPU_TAINT,) if machine.gpu else (),
+            provider_taints=(*added, labels.GPU_TAINT) if machine.gpu else added,
         )
 
+    def _without_field(
+        self, wanted: Wanted, fields: Fields, machine: ComputeMachineType
+    ) -> tuple[Json, tuple[str, ...]]:
+        """A new pool's settings that have no field, and those of its predecessor that it does not get."""
+        old = wanted.predecessor
+        settings, left_behind = inheritance(old, fields, machine.local_ssds) if old else ({}, ())
+        if flex_start.waits_for_capacity(fields) and not fields["gke.max_surge"] + fields["gke.max_unavailable"]:
+            settings.setdefault("upgradeSettings", {"strategy": "SHORT_LIVED"})
+        return settings, left_behind
+
+    def _find_subnets(
+        self, wanted: Wanted, networks: tuple[str, ...] | str, own_networks: tuple[str, ...] | str
+    ) -> dict[str, Json]:
+        """Requires the further networks, and gives the paths of those in a Shared VPC."""
+        missing = [] if networks == MANAGED else [pair for pair in networks if pair not in self.catalog.subnets()]
+        if missing and self.preflight and networks == own_networks:
+            self.prerequisites[:] = ["gpu_networks"]
+            return {}
+        return connections.in_host_project(wanted, missing, self.cluster, self.catalog)
+
+    def _version(self, fields: Fields) -> str:
+        """The nodes' whole version, or nothing while the cluster is yet to be made."""
+        stated, newest = fields.get("gke.version"), self.cluster.body.get("currentMasterVersion", "")
+        if not newest or not stated or "-gke." in stated:
+            return str(stated or newest) if newest else ""
+        offered = self.cluster.server_config["validNodeVersions"]
+        fits = (
+            each for each in offered if is_version(stated, each) and version_numbers(each) <= version_numbers(newest)
+        )
+        return str(next(fits, ""))
+
     def _defaults(self, fields: Fields) -> Json:
-        has_gpus = bool(fields.gpu)
+        has_gpus, is_flexible = bool(fields.gpu), flex_start.waits_for_capacity(fields)
         # A surge needs a spare GPU machine, which a reservation or a quota seldom has.
-        surge = fields.get("gke.max_surge", int(not has_gpus or fields.get("gke.max_unavailable") == 0))
+        surge = fields.get(
+            "gke.max_surge",
+            int(not (has_gpus or is_flexible) or (fields.get("gke.max_unavailable") == 0 and not is_flexible)),
+        )
         has_identity = not self.cluster.body or dig(self.cluster.body, "workloadIdentityConfig", "workloadPool")
         is_cos = fields.get("gke.image_type", review.COS) == review.COS
-        driver = "default" if fields.get("gke.device_plugin", True) else "installer" if is_cos else "none"
+        # Google's guides for GPUDirect use the latest driver.
+        gkes, ours = ("latest", "installer-latest") if is_cos and fabric_of(fields) else ("default", "installer")
+        driver = gkes if fields.get("gke.device_plugin", True) else ours if is_cos else "none"
         of_gpus = {"gke.driver": driver, "gke.device_plugin": True, "disk.size_gb": 200}
         return (of_gpus if has_gpus else {}) | {
             "spot": False,
@@ -118,38 +163,11 @@ class Predictor:
             "gke.secure_boot": is_cos or not has_gpus,
             "gke.integrity_monitoring": True,
             "gke.max_surge": surge,
-            "gke.max_unavailable": int(not surge),
-            "gke.auto_repair": True,
+            "gke.max_unavailable": int(not (surge or is_flexible)),
+            "gke.auto_repair": not is_flexible,
             "gke.auto_upgrade": not has_gpus,
             "gke.location_policy": "ANY",
         }
-
-    def _check_networks(self, wanted: Wanted, fields: Fields, own_networks: tuple[str, ...] | str) -> None:
-        networks, machine_type, body = fields["gke.networks"], fields.instance_type, self.cluster.body
-        where, way_out = wanted.spec.where("gke.networks"), "or set gke.networks to [] to do without."
-        if not networks:
-            return
-        if body and dig(body, "networkConfig", "datapathProvider") != "ADVANCED_DATAPATH":
-            raise refuse(where, "needs Dataplane V2, which the cluster lacks", f"Create a cluster with it, {way_out}")
-        if networks == MANAGED:
-            version = body.get("currentMasterVersion", FIRST_WITH_MANAGED_NETWORKS)
-            if own_networks != MANAGED:
-                raise refuse(where, f"is managed, but {machine_type} has no RDMA", "Remove it, or name networks.")
-            if version_numbers(version) < version_numbers(FIRST_WITH_MANAGED_NETWORKS):
-                cause = f"is managed by GKE from {FIRST_WITH_MANAGED_NETWORKS}, but the cluster has {version}"
-                raise refuse(where, cause, f"Upgrade it, name networks that exist, {way_out}")
-            return
-        if (fabric := FABRICS.get(machine_type)) and len(networks) != fabric.interfaces:
-            cause = f"has {len(networks)} entries, but {machine_type} has {fabric.interfaces} further interfaces"
-            raise refuse(where, cause, f"Name one subnet for each, {way_out}")
-        if body and not dig(body, "networkConfig", "enableMultiNetworking") and not self.preflight:
-            cause = "needs multi-networking, which is off in the cluster"
-            raise refuse(where, cause, f"Turn it on (gke_multi_networking in an inventory), {way_out}")
-        if missing := [pair for pair in networks if pair not in self.catalog.subnets]:
-            if not (self.preflight and networks == own_networks):
-                cause = f"needs {', '.join(missing)} (network/subnet), missing in {self.cluster.google.region}"
-                raise refuse(where, cause, "Name networks that exist, or leave the field to the role gpuready.k8s.gke.")
-            self.prerequisites[:] = ["gpu_networks"]
 
     def _check_software(self, wanted: Wanted, fields: Fields) -> None:
         newest = version_numbers(self.cluster.body.get("currentMasterVersion", ""))
@@ -187,6 +205,22 @@ class Predictor:
                 if policy:
                     fields = fields.replace(compact_placement=True) | {"gke.placement_policy": policy}
         return fields
+
+
+def _with_local_ssds(wanted: Wanted, fields: Fields, machine: ComputeMachineType, taken: int) -> Fields:
+    """The fields with the number of local SSDs for scratch space, of which `taken` already have another use."""
+    left = max(machine.local_ssds - taken, 0)
+    if machine.local_ssds and fields.get("gke.local_ssds") not in (None, left):
+        cause = f"is {fields['gke.local_ssds']}, but {machine.name} always has {machine.local_ssds}"
+        cause += f", of which the old pool's settings keep {taken} raw or as a cache" if taken else ""
+        raise refuse(wanted.spec.where("gke.local_ssds"), cause, "Remove the field.")
+    return {"gke.local_ssds": left} | fields
+
+
+def _added_taints(fields: Fields, machine: ComputeMachineType, unnamed: Json) -> tuple[Taint, ...]:
+    has_arm_taint = machine.is_arm and dig(unnamed, "config", "taintConfig", "architectureTaintBehavior") != "NONE"
+    applies = {labels.QUEUED_TAINT: fields.get("gke.queued_provisioning"), labels.ARM_TAINT: has_arm_taint}
+    return tuple(taint for taint in applies if applies[taint])
 
 
 def _keeps_gkes_sharing(live: Pool, fields: Fields) -> bool:

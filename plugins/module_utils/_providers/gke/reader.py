@@ -10,15 +10,16 @@ from ..._core.nested import dig
 from ..._core.taints import Taint
 from ..._model.node_labels import generation_of, sharing_of, successor_name
 from ..._model.platforms import GKE
-from ..._model.pool import Bounds, Fields, Gpu, Pool, Preinstalled, Sharing, StackHints, Status
+from ..._model.pool import Bounds, Fields, Gpu, Pool, Preinstalled, Sharing, StackHints, Status, Unsized
 from . import labels
 from .api import short_name
 from .cluster import GkeCluster, RawPool
-from .fabrics import FABRICS, MANAGED
+from .fabrics import MANAGED, fabric_of
 from .operations import health_issue_in
 from .placement import Placement
 
 BUSY = {"PROVISIONING": Status.CREATING, "RECONCILING": Status.UPDATING, "STOPPING": Status.DELETING}
+MACHINE_BOUND = ("disk.type", "gke.local_ssds", "gke.networks", "gke.gvnic", "gke.rdma_installer")
 SHARING_METHODS = {"TIME_SHARING": "time_slicing", "MPS": "mps"}
 
 
@@ -26,9 +27,9 @@ def described(pool: Pool, cluster: GkeCluster) -> Pool:
     """Adds all that follows from a pool's fields, so that a predicted pool and a live one agree."""
     fields = pool.fields
     gpu = fields.gpu
-    fabric, networks = FABRICS.get(fields.instance_type), fields["gke.networks"]
     has_plugin = bool(gpu and fields["gke.device_plugin"])
     details = {name: fields.get(f"gke.{name}") for name in ("image_type", "driver", "networks")}
+    details |= {"rdma_installer": True} if fields.get("gke.rdma_installer") else {}
     return replace(
         pool,
         gpu=gpu,
@@ -39,7 +40,7 @@ def described(pool: Pool, cluster: GkeCluster) -> Pool:
             **({POOL_LABEL: pool.name} if pool.ours else {}),
         },
         preinstalled=Preinstalled(bool(gpu and fields["gke.driver"] != "none"), has_plugin, has_plugin),
-        fabric=fabric.name if fabric and (networks == MANAGED or len(networks) >= fabric.interfaces) else None,
+        fabric=fabric_of(fields),
         stack_hints=_stack_hints(fields, cluster) if gpu else None,
         details={**details, "zones": fields.zones},
     )
@@ -72,11 +73,28 @@ def networks_of(body: Json) -> tuple[str, ...] | str:
     return tuple(f"{short_name(each['network'])}/{short_name(each['subnetwork'])}" for each in interfaces)
 
 
+def connection_of(body: Json, cluster: Json) -> Json:
+    network = body.get("networkConfig", {})
+    by_default = dig(cluster, "networkConfig", "defaultEnablePrivateNodes")
+    return {
+        "gke.private_nodes": bool(network.get("enablePrivateNodes", by_default)),
+        "gke.subnetwork": short_name(network.get("subnetwork", "")) or None,
+        "gke.pod_range_name": network.get("podRange"),
+        "gke.network_tags": tuple(sorted(body["config"].get("tags", ()))),
+    }
+
+
+def is_auto_created(body: Json) -> bool:
+    """Whether GKE made the pool for pending pods. A user's own pool can have the mark too, but not the name."""
+    return bool(dig(body, "autoscaling", "autoprovisioned") and body["name"].startswith("nap-"))
+
+
 def read_pool(body: Json, cluster: GkeCluster, placement: Placement) -> Pool:
     config = body["config"]
     sizes, running = read_sizes(body, cluster)
     name = inventory_name(body, cluster.name)
     fields = Fields(count=sum(sizes.values())) | _settings(body) | _gpu(config) | placement.fields_of(body)
+    fields |= connection_of(body, cluster.body)
     hidden = {**labels.derived_labels(fields), POOL_LABEL: name}
     users_labels = {
         key: value
@@ -84,7 +102,7 @@ def read_pool(body: Json, cluster: GkeCluster, placement: Placement) -> Pool:
         if hidden.get(key) != value and key not in (POOL_LABEL, *labels.OPTIONS)
     }
     taints = sorted(map(Taint.from_api, config.get("taints", ())))
-    gkes_own = (labels.QUEUED_TAINT, labels.GPU_TAINT) if fields.gpu else (labels.QUEUED_TAINT,)
+    gkes_own = (*labels.ADDED_TAINTS, labels.GPU_TAINT) if fields.gpu else labels.ADDED_TAINTS
     fields = fields.replace(labels=users_labels, taints=tuple(taint for taint in taints if taint not in gkes_own))
     status = _status(body["status"], running)
     reports = body.get("conditions") or [{"message": body.get("statusMessage") or f"its status is {body['status']}"}]
@@ -99,9 +117,20 @@ def read_pool(body: Json, cluster: GkeCluster, placement: Placement) -> Pool:
         generation=generation_of(body["name"], name),
         health_issue=health_issue_in(reports) if status in (Status.FAILED, Status.DEGRADED) else None,
         provider_taints=tuple(taint for taint in taints if taint in gkes_own),
+        unsized=_unsized(body, sizes),
+        machine_bound=tuple(name for name in MACHINE_BOUND if fields.get(name)),
+        auto_created=is_auto_created(body),
         raw=RawPool(body, sizes),
     )
     return described(pool, cluster)
+
+
+def _unsized(body: Json, sizes: dict[str, int]) -> Unsized | None:
+    # In other states a zone's group may be yet to come, or gone.
+    if body["status"].startswith("RUNNING") and (unread := sorted(set(body["locations"]) - sizes.keys())):
+        cause = f"has no instance group in {', '.join(unread)} that Compute Engine can find"
+        return Unsized(cause, "Look at the pool in Google's console, or add another and remove this one.")
+    return None
 
 
 def _is_ours(body: Json, cluster_name: str) -> bool:
@@ -170,6 +199,10 @@ def _settings(body: Json) -> Fields:
         "gke.max_unavailable": dig(body, "upgradeSettings", "maxUnavailable") or 0,
         "gke.auto_repair": bool(dig(body, "management", "autoRepair")),
         "gke.auto_upgrade": bool(dig(body, "management", "autoUpgrade")) and not is_held,
+        "gke.flex_start": config.get("flexStart", False),
+        "gke.queued_provisioning": bool(dig(body, "queuedProvisioning", "enabled")),
+        "gke.max_run_seconds": int(float(config.get("maxRunDuration", "0s").removesuffix("s"))) or None,
+        "gke.rdma_installer": dig(config, "gpuDirectConfig", "gpuDirectStrategy") == "RDMA",
         "gke.location_policy": body["autoscaling"].get("locationPolicy") if bounds else None,
     }
 

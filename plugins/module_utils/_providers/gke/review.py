@@ -11,18 +11,22 @@ from ..._model.sharing import check_sharing
 from ..._model.spec import PoolSpec
 from ..._pools.provider import Wanted
 from .bodies import node_labels
-from .labels import GPU_TAINT, INSTALLERS
+from .cluster import raw_of
+from .inheritance import upgrade_strategy
+from .labels import ADDED_TAINTS, GPU_TAINT, INSTALLERS
 
 COS = "COS_CONTAINERD"
 _MOST_LABEL_CHARACTERS = 1024
 
 
-def with_one_gpu_taint(pool: Pool, spec: PoolSpec, run: Run) -> Pool:
-    """The pool without a stated GPU taint that GKE's own satisfies.
+def without_gkes_taints(pool: Pool, spec: PoolSpec, run: Run) -> Pool:
+    """The pool without the stated taints that GKE's own satisfy.
 
-    Sent beside that, it would be refused as a duplicate.
+    Sent beside those, they would be refused as a duplicate.
     """
-    taints = pool.fields.taints
+    added = set(ADDED_TAINTS) & set(pool.provider_taints)
+    taints = tuple(taint for taint in pool.fields.taints if taint not in added)
+    pool = replace(pool, fields=pool.fields.replace(taints=taints))
     stated = next((taint for taint in taints if taint.identity == GPU_TAINT.identity), None)
     if not pool.fields.gpu:
         return pool
@@ -50,7 +54,8 @@ def check_pool(pool: Pool, wanted: Wanted) -> None:
         check_sharing(fields.gpu, fields.sharing, spec.where("sharing"))
     if changes("gke.driver", "gke.device_plugin", "gke.image_type", "sharing"):
         _check_driver(spec, fields)
-    if changes("gke.max_surge", "gke.max_unavailable") and not fields["gke.max_surge"] + fields["gke.max_unavailable"]:
+    can_roll = fields["gke.max_surge"] + fields["gke.max_unavailable"] or upgrade_strategy(raw_of(pool).body) != "SURGE"
+    if changes("gke.max_surge", "gke.max_unavailable") and not can_roll:
         raise refuse(spec.where("gke.max_surge"), "and gke.max_unavailable are both 0", "Raise one of them.")
     if fields.get("gke.location_policy") and not fields.autoscaling:
         raise refuse(spec.where("gke.location_policy"), "steers the autoscaler, which is off", "Remove it.")

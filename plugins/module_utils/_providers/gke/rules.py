@@ -15,6 +15,7 @@ from ..._pools.rules import ChangeClass, FieldRule, Rules
 from . import labels
 from .cluster import is_version
 from .fabrics import MANAGED
+from .flex_start import run_seconds
 
 FIRST_POOL = "default-pool"
 _DRIVERS = ("default", "latest", *labels.INSTALLERS, "none")
@@ -74,6 +75,16 @@ def _networks(raw: object, where: str) -> tuple[str, ...] | str:
     if len(set(pairs)) < len(pairs):
         raise refuse(where, "names a subnet twice", "Give each network interface a subnet of its own.")
     return tuple(pairs)
+
+
+def _network_tags(raw: object, where: str) -> tuple[str, ...]:
+    return tuple(sorted(compute_name(tag, where) for tag in inputs.text_list(raw, where)))
+
+
+def _project(raw: object, where: str) -> str:
+    if not re.fullmatch(r"[a-z][-a-z0-9.:]*", project := inputs.text(raw, where)):
+        raise refuse(where, f"is '{project}', which Google does not accept", "Give its id, not its title.")
+    return project
 
 
 def _scopes(raw: object, where: str) -> tuple[str, ...]:
@@ -182,7 +193,7 @@ RULES = Rules(
             "leaves it to you or the GPU Operator. An image other than Container-Optimized OS takes only V(default) "
             "and V(none).",
             default="V(default); without GKE's device plugin, V(installer) on Container-Optimized OS and otherwise "
-            "V(none)",
+            "V(none). With GPUDirect, V(latest) or V(installer-latest)",
         ),
         "gke.device_plugin": FieldRule(
             ChangeClass.DISRUPTIVE,
@@ -200,6 +211,7 @@ RULES = Rules(
             ChangeClass.DISRUPTIVE,
             _version,
             same=is_version,
+            lasting=lambda live: None,  # GKE moves even the minor version, at the latest when its support ends
             doc="The nodes' Kubernetes version, in quotes, up to the cluster's.",
             default="the cluster's",
         ),
@@ -226,7 +238,8 @@ RULES = Rules(
             _networks,
             doc="The nodes' further networks. A list of C(network/subnet), V(managed) for GKE's own RDMA networks, or "
             "an empty list for none. A3 High takes 4, and A3 Mega 8. A3 Ultra and A4 take V(managed), from GKE "
-            "1.34.1-gke.1829001, or 9 with the gVNIC one first.",
+            "1.34.1-gke.1829001, or 9 with the gVNIC one first. Other A3 and A4X types take V(managed) too, but their "
+            "pods must then claim the interfaces themselves. TCPX and TCPXO need whole GPUs on Container-Optimized OS.",
             default="those that the machine type needs for its fabric",
         ),
         "gke.network_prefix": FieldRule(
@@ -234,6 +247,66 @@ RULES = Rules(
             compute_name,
             doc="What the names of the default networks begin with. It belongs in C(pool_defaults).",
             default="the cluster's name",
+        ),
+        "gke.network_project": FieldRule(
+            None,
+            _project,
+            doc="The host project of a Shared VPC, which has the cluster's network and may have those of C(networks). "
+            "It belongs in C(pool_defaults).",
+            default="that of the cluster's network",
+        ),
+        "gke.subnetwork": FieldRule(
+            ChangeClass.REPLACE,
+            compute_name,
+            doc="The nodes' first subnet, in a cluster that has several.",
+            default="the one that all running pools share, or else GKE's choice",
+        ),
+        "gke.pod_range_name": FieldRule(
+            ChangeClass.REPLACE,
+            compute_name,
+            doc="The subnet's secondary range from which the pods get their addresses.",
+            default="the one of the cluster's that all running pools share, or else GKE's choice",
+        ),
+        "gke.private_nodes": FieldRule(
+            ChangeClass.REPLACE,
+            inputs.boolean,
+            doc="Whether the nodes have no public address. Stating V(true) gives a network that the collection made a "
+            "Cloud NAT. Another network without one gives a warning.",
+            default="V(true) if all running pools are private, or else the cluster's",
+        ),
+        "gke.network_tags": FieldRule(
+            ChangeClass.REPLACE,
+            _network_tags,
+            doc="The tags by which firewall rules and routes choose the nodes.",
+            default="those that all running pools share",
+        ),
+        "gke.rdma_installer": FieldRule(
+            ChangeClass.REPLACE,
+            inputs.boolean,
+            doc="Whether GKE installs the NCCL plugin of A3 Ultra or A4 itself, from 1.36.2-gke.1368000. The stack's "
+            "installer then keeps off the pool.",
+            default="V(false)",
+        ),
+        "gke.flex_start": FieldRule(
+            ChangeClass.REPLACE,
+            inputs.boolean,
+            doc="Whether machines come when Google has capacity, for up to seven days. It takes C(autoscaling) with a "
+            "C(min) of 0, and neither C(spot) nor a reservation. The pool starts empty, so its GPUs are not proven, "
+            "and it is replaced only while it has no nodes.",
+            default="V(false)",
+        ),
+        "gke.queued_provisioning": FieldRule(
+            ChangeClass.REPLACE,
+            inputs.boolean,
+            doc="Whether a job's machines come all at once, for a ProvisioningRequest such as Kueue makes. The limits "
+            "of C(flex_start) hold, and GKE adds the taint C(cloud.google.com/gke-queued).",
+            default="V(false)",
+        ),
+        "gke.max_run_seconds": FieldRule(
+            ChangeClass.REPLACE,
+            run_seconds,
+            doc="How long a machine lives before Google deletes it, with whatever runs there.",
+            default="none, or GKE's seven days with C(flex_start)",
         ),
         "gke.placement_policy": FieldRule(
             ChangeClass.REPLACE, compute_name, doc="The name of a placement policy that exists.", default="none"
@@ -287,10 +360,13 @@ RULES = Rules(
             ChangeClass.IN_PLACE,
             inputs.whole_number,
             doc="The nodes that a roll may take at once.",
-            default="1 where C(max_surge) is 0, and otherwise 0",
+            default="1 where C(max_surge) is 0, and otherwise 0. With C(flex_start) both are 0",
         ),
         "gke.auto_repair": FieldRule(
-            ChangeClass.IN_PLACE, inputs.boolean, doc="Whether GKE repairs unhealthy nodes.", default="V(true)"
+            ChangeClass.IN_PLACE,
+            inputs.boolean,
+            doc="Whether GKE repairs unhealthy nodes.",
+            default="V(true), except with C(flex_start) or C(queued_provisioning)",
         ),
         "gke.auto_upgrade": FieldRule(
             ChangeClass.IN_PLACE,

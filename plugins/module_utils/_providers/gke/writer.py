@@ -26,7 +26,7 @@ class Writer:
 
     def create(self, target: Pool) -> Operation:
         yield from self._placement.ensure(target)
-        body = bodies.with_inherited(self._body(target, self._placement.name_for(target)), raw_of(target).body)
+        body = bodies.for_creation(self._body(target, self._placement.name_for(target)), raw_of(target))
         url, what = self._cluster.url("/nodePools", "v1beta1"), self._title(target)
         write = creation(self._google, url, what, {"nodePool": body})
         operation = yield from send(self._google, f"started to create {what}", write)
@@ -76,7 +76,7 @@ class Writer:
                 "add one with another name and the new settings, move the jobs there, and only then set "
                 "this one's state to absent."
             )
-            raise RefusedError(error.problem, next_step) from error
+            raise RefusedError(error.problem, next_step, **error.details) from error
 
     def _require_no_zone_grew(self, planned: Pool, now: Json, per_zone: int) -> None:
         sizes, _ = read_sizes(now, self._cluster)

@@ -42,13 +42,41 @@ def with_defaults(location: str, request: Json) -> Json:
     cluster["maintenancePolicy"] = {**cluster.get("maintenancePolicy", {}), "resourceVersion": "0"}
     cluster["currentMasterVersion"] = _version(cluster, cluster.get("initialClusterVersion", catalog.DEFAULT_VERSION))
     ranges = cluster.setdefault("ipAllocationPolicy", {})
-    for field, start, mask in (
-        ("clusterIpv4CidrBlock", "10.64.0.0", "/14"),
-        ("servicesIpv4CidrBlock", "10.96.0.0", "/20"),
+    for field, name, start, mask in (
+        ("clusterIpv4CidrBlock", "clusterSecondaryRangeName", "10.64.0.0", "/14"),
+        ("servicesIpv4CidrBlock", "servicesSecondaryRangeName", "10.96.0.0", "/20"),
     ):
+        if field in ranges and name in ranges:
+            raise invalid(f"Only one of {field} and {name} can be given.")
         if ranges.setdefault(field, mask).startswith("/"):
             ranges[field] = start + ranges[field]
     return cluster
+
+
+def attach(project: str, cluster: Json, subnet: Json) -> None:
+    """Put a cluster into its subnet. Replies have the names alone, and the paths in networkConfig."""
+    network, path = ("projects/" + subnet[link].partition("/projects/")[2] for link in ("network", "selfLink"))
+    ranges, offered = cluster["ipAllocationPolicy"], [each["rangeName"] for each in subnet.get("secondaryIpRanges", [])]
+    for field in ranges.keys() & {"clusterSecondaryRangeName", "servicesSecondaryRangeName"}:
+        if ranges[field] not in offered:
+            raise invalid(f'Secondary range "{ranges[field]}" does not exist in subnetwork "{subnet["name"]}".')
+    if path.split("/")[1] != project and "clusterSecondaryRangeName" not in ranges:
+        raise invalid("A cluster in a Shared VPC must use an existing secondary range for pods.")
+    ranges.setdefault("clusterSecondaryRangeName", f"gke-{cluster['name']}-pods")
+    cluster["networkConfig"] |= {"network": network, "subnetwork": path}
+    cluster |= {"network": network.rpartition("/")[2], "subnetwork": subnet["name"]}
+
+
+def with_endpoints(cluster: Json, address: str) -> Json:
+    """The cluster with its API's addresses. All are names of one loopback port."""
+    config, port = copy.deepcopy(cluster["controlPlaneEndpointsConfig"]), address.rpartition(":")[2]
+    name = config.setdefault("dnsEndpointConfig", {})["endpoint"] = f"localhost:{port}"
+    by_ip = config.setdefault("ipEndpointsConfig", {"enabled": True, "enablePublicEndpoint": True})
+    if not by_ip.get("enabled"):
+        return cluster | {"controlPlaneEndpointsConfig": config, "endpoint": name}
+    by_ip["privateEndpoint"] = address = f"127.0.0.1:{port}"
+    by_ip["publicEndpoint"] = address if by_ip.get("enablePublicEndpoint") else None
+    return cluster | {"controlPlaneEndpointsConfig": config, "endpoint": address}
 
 
 def _version(cluster: Json, wanted: str) -> str:

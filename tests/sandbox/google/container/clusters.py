@@ -93,7 +93,8 @@ class Clusters:
             raise already_exists(request["name"])
         cluster = GkeCluster(cluster_rules.with_defaults(location, request) | {"status": "PROVISIONING"})
         cluster_rules.check(self._google.project, cluster.body)
-        self._google.compute.check_subnet(cluster.region, cluster.body["network"], cluster.body["subnetwork"])
+        subnet = self._google.compute.check_subnet(cluster.region, cluster.body["network"], cluster.body["subnetwork"])
+        cluster_rules.attach(self._google.project, cluster.body, subnet)
         for pool in cluster.body.pop("nodePools", []):
             self._google.pools.register(cluster, pool)
         self.running[location, cluster.name] = cluster
@@ -111,7 +112,7 @@ class Clusters:
         return None
 
     def _store(self, cluster: GkeCluster, body: Json) -> None:
-        cluster.body = body | {"status": "RUNNING"}
+        cluster.body = cluster_rules.with_endpoints(body, body["endpoint"]) | {"status": "RUNNING"}
         self.has_identity_pool |= bool(body.get("workloadIdentityConfig", {}).get("workloadPool"))
         if cluster.control_plane and body["networkConfig"].get("enableMultiNetworking"):
             addons.install_network_kinds(cluster.control_plane)

@@ -29,6 +29,7 @@ def _machine(project: str, cluster: GkeCluster, pool: NodePool, zone: str, numbe
         "gke-nodepool": pool.name,
         "gke-os-distribution": "cos" if is_cos else "ubuntu",
         "gke-spot": "true" if config.get("spot") else "",
+        "gke-gpudirect": config.get("gpuDirectConfig", {}).get("gpuDirectStrategy", "").lower(),
         "gke-accelerator": card.get("acceleratorType"),
         "gke-gpu-driver-version": driver.lower() if has_driver else "",
         "gke-gpu-partition-size": card.get("gpuPartitionSize"),

@@ -14,7 +14,11 @@ if TYPE_CHECKING:
     from tests.sandbox.google.project import Google
 
 _GPU_TAINT = {"key": "nvidia.com/gpu", "value": "present", "effect": "NO_SCHEDULE"}
+_ARM_TAINT = {"key": "kubernetes.io/arch", "value": "arm64", "effect": "NO_SCHEDULE"}
+_QUEUED_TAINT = {"key": "cloud.google.com/gke-queued", "value": "true", "effect": "NO_SCHEDULE"}
 _FIRST_WITH_NETWORK_PROFILES = "1.34.1-gke.1829001"
+_FIRST_WITH_RDMA_INSTALLER = "1.36.2-gke.1368000"
+_SSD_LAYOUTS = ("ephemeralStorageLocalSsdConfig", "localNvmeSsdBlockConfig")
 
 
 def with_defaults(cluster: GkeCluster, request: Json) -> Json:
@@ -27,7 +31,15 @@ def with_defaults(cluster: GkeCluster, request: Json) -> Json:
     }
     wanted = pool.get("version", cluster.body["currentMasterVersion"])
     pool["version"] = matching_version(wanted, catalog.VERSIONS) or wanted
-    pool["networkConfig"] = {"podRange": f"gke-{cluster.name}-pods", **pool.get("networkConfig", {})}
+    pool["networkConfig"] = {
+        "podRange": cluster.body["ipAllocationPolicy"]["clusterSecondaryRangeName"],
+        "subnetwork": cluster.body["subnetwork"],
+        "enablePrivateNodes": cluster.body["networkConfig"].get("defaultEnablePrivateNodes"),
+        **pool.get("networkConfig", {}),
+        "networkTierConfig": {"networkTier": "NETWORK_TIER_DEFAULT"},
+    }
+    subnets = cluster.body["networkConfig"]["subnetwork"].rpartition("/")[0]
+    pool["networkConfig"]["subnetwork"] = f"{subnets}/{pool['networkConfig']['subnetwork'].rpartition('/')[2]}"
     config = pool["config"] = {
         "machineType": "e2-medium",
         "imageType": "COS_CONTAINERD",
@@ -43,7 +55,7 @@ def with_defaults(cluster: GkeCluster, request: Json) -> Json:
     if cluster.body.get("workloadIdentityConfig", {}).get("workloadPool"):
         config.setdefault("workloadMetadataConfig", {"mode": "GKE_METADATA"})
     hardware = catalog.MACHINE_TYPES.get(config["machineType"], catalog.MachineType())
-    if hardware.local_ssds and not config.get("ephemeralStorageLocalSsdConfig", {}).get("localSsdCount"):
+    if hardware.local_ssds and not _local_ssds(config):
         config["ephemeralStorageLocalSsdConfig"] = {"localSsdCount": hardware.local_ssds}
     if hardware.accelerator.startswith("nvidia-"):
         config.setdefault(
@@ -54,8 +66,16 @@ def with_defaults(cluster: GkeCluster, request: Json) -> Json:
         # Only now, and only beside a pool with no GPUs.
         if any(not other.gpus for other in cluster.pools.values()) and _GPU_TAINT not in config.get("taints", []):
             config["taints"] = [*config.get("taints", []), _GPU_TAINT]
+    if hardware.architecture == "ARM64" and config.get("taintConfig", {}).get("architectureTaintBehavior") != "NONE":
+        config["taints"] = [*config.get("taints", []), _ARM_TAINT]
+    if pool.get("queuedProvisioning", {}).get("enabled"):
+        config["taints"] = [*config.get("taints", []), _QUEUED_TAINT]
     add_own_labels(config)
     return pool
+
+
+def _local_ssds(config: Json) -> int:
+    return sum(count for layout in _SSD_LAYOUTS for count in config.get(layout, {}).values())
 
 
 def add_own_labels(config: Json) -> None:
@@ -73,7 +93,10 @@ def check(google: Google, cluster: GkeCluster, pool: Json) -> None:
         raise invalid(f'Node version "{pool["version"]}" is unsupported, or newer than the master.')
     if cluster.channel and not pool["management"].get("autoUpgrade"):
         raise invalid(f"Auto_upgrade must be true when release_channel {cluster.channel} is set.")
-    if not (pool["upgradeSettings"].get("maxSurge") or pool["upgradeSettings"].get("maxUnavailable")):
+    upgrades = pool["upgradeSettings"]
+    if upgrades.get("strategy", "SURGE") == "SURGE" and not (
+        upgrades.get("maxSurge") or upgrades.get("maxUnavailable")
+    ):
         raise invalid("Max_surge and max_unavailable cannot both be 0.")
     config = pool["config"]
     if config["serviceAccount"] not in ("default", *google.iam.bindings):
@@ -87,6 +110,32 @@ def check(google: Google, cluster: GkeCluster, pool: Json) -> None:
         _check_hardware(cluster, config, zone)
     _check_networks(google, cluster, pool)
     _check_placement(google, cluster, pool)
+    _check_flex_start(pool)
+    _check_gpudirect(pool)
+
+
+def _check_flex_start(pool: Json) -> None:
+    config = pool["config"]
+    if not (config.get("flexStart") or pool.get("queuedProvisioning", {}).get("enabled")):
+        if pool["upgradeSettings"].get("strategy") == "SHORT_LIVED":
+            raise invalid("Short-lived upgrades are for flex-start and queued provisioning.")
+        return
+    if pool.get("initialNodeCount") or not pool.get("autoscaling", {}).get("enabled"):
+        raise invalid("Flex-start and queued node pools need autoscaling and an initial node count of 0.")
+    if pool["management"].get("autoRepair") or config.get("spot"):
+        raise invalid("Flex-start and queued node pools support neither auto-repair nor Spot VMs.")
+    if config.get("reservationAffinity", {}).get("consumeReservationType") != "NO_RESERVATION":
+        raise invalid("Flex-start and queued node pools need the reservation affinity none.")
+
+
+def _check_gpudirect(pool: Json) -> None:
+    config, version = pool["config"], version_key(pool["version"])
+    first_with_tcpx = {34: "1.34.5-gke.1153000", 35: "1.35.2-gke.1485000"}.get(version[1], "1")
+    if config["machineType"] == "a3-highgpu-8g" and version < version_key(first_with_tcpx):
+        raise invalid(f"a3-highgpu-8g is not supported on {pool['version']}.")
+    has_rdma = config["machineType"] in ("a3-ultragpu-8g", "a4-highgpu-8g")
+    if config.get("gpuDirectConfig") and (not has_rdma or version < version_key(_FIRST_WITH_RDMA_INSTALLER)):
+        raise invalid(f"The GPUDirect strategy needs A3 Ultra or A4, and {_FIRST_WITH_RDMA_INSTALLER}.")
 
 
 def _check_labels(config: Json) -> None:
@@ -113,8 +162,7 @@ def _check_hardware(cluster: GkeCluster, config: Json, zone: str) -> None:
     hardware = catalog.machine_type(name, zone)
     if not hardware or catalog.region_of(zone) != cluster.region:
         raise invalid(f'Invalid machine type "{name}" in zone "{zone}".')
-    ssds = config.get("ephemeralStorageLocalSsdConfig", {}).get("localSsdCount")
-    if hardware.local_ssds and ssds != hardware.local_ssds:
+    if hardware.local_ssds and _local_ssds(config) != hardware.local_ssds:
         raise invalid(f"{name} has exactly {hardware.local_ssds} local SSDs.")
     for card in config.get("accelerators", []):
         model, count = card["acceleratorType"], int(card["acceleratorCount"])

@@ -19,6 +19,7 @@ class NodePool:
     targets: dict[str, int]  # each zone's instance group's size
     running: dict[str, int] = field(default_factory=dict)
     rolls: int = 0  # how often all its nodes were made anew
+    hides_groups: bool = False  # Compute Engine does not find the instance groups that it names
 
     @property
     def name(self) -> str:

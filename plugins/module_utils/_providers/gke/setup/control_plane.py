@@ -22,11 +22,14 @@ from ...._pools.plan import Planner
 from ...._pools.preview import new_pool_change
 from .. import bodies
 from ..catalog import Catalog
-from ..cluster import GkeCluster, is_version
+from ..cluster import GkeCluster, is_version, raw_of
+from ..connections import subnet_paths
 from ..operations import await_gke, creation, deletion, send
 from ..placement import Placement
 from ..predict import Predictor
+from ..reader import inventory_name
 from ..rules import FIRST_POOL, RULES
+from .layout import host_project_of
 from .settings import ChangeRequest, Setting, settings_for
 
 # GKE makes no cluster without a pool, and its own pods need one that has no GPU taint.
@@ -51,30 +54,63 @@ class ControlPlane:
                 if name in options:
                     raise refuse(request.where(name), f"needs {needed}, which the cluster lacks", "Set it to false.")
                 self.values[name] = False
+        self._check_endpoints()
+        self._settle_ranges()
+
+    def _check_endpoints(self) -> None:
+        if self.values["ip_endpoint"] is not False:
+            return
+        if not self.values["dns_endpoint"] and self._options.keys() & {"ip_endpoint", "dns_endpoint"}:
+            raise refuse(self._request.where("ip_endpoint"), "is false, which needs dns_endpoint", "Set that to true.")
+        if self._options.get("authorized_networks"):
+            cause = "limits only the IP endpoint, which is off"
+            raise refuse(self._request.where("authorized_networks"), cause, "Remove it.")
+
+    def _settle_ranges(self) -> None:
+        """Drops the default size of a range that exists. In a Shared VPC, GKE can make none."""
+        for size, name in (("pod_range", "pod_range_name"), ("service_range", "service_range_name")):
+            if {size, name} <= self._options.keys():
+                raise refuse(self._request.where(size), f"is given beside {name}", "Keep one of them.")
+            if size not in self._options and (name in self._options or host_project_of(self._request, self._google)):
+                self.values[size] = None
+
+    def future_version(self) -> str:
+        """The version that a new cluster gets, or nothing if GKE does not say."""
+        if self._request.version:
+            return self._check_offer(self._request.version)
+        config = self._cluster.server_config
+        defaults = {each["channel"]: each.get("defaultVersion") for each in config.get("channels", ())}
+        return str(defaults.get(self.values["channel"], config.get("defaultClusterVersion")) or "")
 
     def creation(self, network: str, subnet: str) -> ClusterStep:
         self._check_offer(self._request.version)
         placement = Placement(self._cluster)
         pool = self._first_pool(placement)
+        host = host_project_of(self._request, self._google)
         on_channel = self.values["channel"] != _NO_CHANNEL
+        first_body = bodies.node_pool(pool, self._cluster.name, on_channel=on_channel, policy=placement.name_for(pool))
         body: Json = {
             "name": self._cluster.name,
             "locations": list(self._request.pool_defaults.zones or self._cluster.default_zones()),
-            "network": network,
-            "subnetwork": subnet,
+            **(
+                subnet_paths(host, self._google.region, network, subnet)
+                if host
+                else {"network": network, "subnetwork": subnet}
+            ),
             "ipAllocationPolicy": {"useIpAliases": True},
             "masterAuth": {"clientCertificateConfig": {"issueClientCertificate": False}},
             "resourceLabels": {CREATED_FOR_TAG: self._cluster.name},
-            "nodePools": [
-                bodies.node_pool(pool, self._cluster.name, on_channel=on_channel, policy=placement.name_for(pool))
-            ],
+            "nodePools": [bodies.for_creation(first_body, raw_of(pool))],
             **({"initialClusterVersion": self._request.version.removeprefix("v")} if self._request.version else {}),
         }
         stated = {name: value for name, value in self.values.items() if value is not None}
         for name, value in stated.items():
             each = self._settings[name]
             body[each.section] = each.write(body.get(each.section, {}), value)
-        if not self.values["authorized_networks"]:
+        openness = (
+            _openness(self.values["authorized_networks"] or ()) if self.values["ip_endpoint"] is not False else []
+        )
+        if openness and not self.values["authorized_networks"]:
             self._google.run.warn(
                 f"The API of {self._cluster.title} will take requests with valid credentials from any address. "
                 "To limit that, set gke.authorized_networks (gke_authorized_networks in an inventory)."
@@ -85,7 +121,7 @@ class ControlPlane:
             url = self._google.container("clusters", "v1beta1")
             yield from self._write("create", creation(self._google, url, self._cluster.title, {"cluster": body}))
 
-        options = {"network": network, **stated}
+        options = {"network": network, "network_project": host or None, **stated}
         shown = {"version": self._request.version, **{f"gke.{name}": value for name, value in options.items()}}
         says = f"Kubernetes {self._request.version or 'of the channel ' + self.values['channel'].lower()}"
         cluster = created("cluster", self._cluster.name, {"first_pool": pool.name}, says=says)
@@ -93,7 +129,7 @@ class ControlPlane:
         is_listed = any(spec.name == pool.name for spec in self._request.pools)
         first = [] if is_listed else [new_pool_change(pool, RULES), *placement.changes(pool)]
         return ClusterStep(
-            writes=(cluster.flagged(*_openness(self.values["authorized_networks"] or ())), *first),
+            writes=(cluster.flagged(*openness), *first),
             description=f"create the cluster, with the pool '{pool.name}' of {pool.fields.instance_type}",
             operation=operation,
             changes=tuple(setting(name, None, value) for name, value in shown.items() if value is not None),
@@ -127,7 +163,7 @@ class ControlPlane:
     def notices(self) -> list[Notice]:
         """That the live cluster's API is open for want of any word on it."""
         is_open = "authorized_networks" not in self._options and _openness(self.values["authorized_networks"])
-        return [open_api_notice(self._cluster.name, _API_RANGES)] if is_open else []
+        return [open_api_notice(self._cluster.name, _API_RANGES)] if is_open and self.values["ip_endpoint"] else []
 
     def deletion(self) -> ClusterStep:
         write = deletion(self._google, self._cluster.url(), self._cluster.title)
@@ -137,8 +173,8 @@ class ControlPlane:
             writes=(cluster_deletion(self._cluster.name),),
         )
 
-    def fixed(self, name: str, live: object) -> InputError:
-        cause = f"is {self._options[name]}, but the cluster has {live}, and GKE fixes that when it is created"
+    def fixed(self, name: str, live: object, stated: object = None) -> InputError:
+        cause = f"is {stated or self._options[name]}, but the cluster has {live}, and GKE fixes that when it is created"
         return refuse(self._request.where(name), cause, "State what it has, or create another cluster.")
 
     def _upgrade(self, version: str, current: str) -> ClusterStep:
@@ -172,8 +208,33 @@ class ControlPlane:
             )
         return str(found)
 
+    def check_system_pool(self) -> None:
+        """Warns of the default pool's removal if no other could run GKE's own pods."""
+        pools, gone = self._cluster.body.get("nodePools", ()), self._request.absent_pools
+        if FIRST_POOL not in gone or (pools and all(pool["name"] != FIRST_POOL for pool in pools)):
+            return
+        staying = (pool["config"] for pool in pools if inventory_name(pool, self._cluster.name) not in gone)
+        if all(config.get("taints") for config in staying) and not self._system_pool():
+            self._google.run.warn(
+                f"Without {FIRST_POOL}, no pool of {self._cluster.title} is sure to take GKE's own pods, such as the "
+                "cluster DNS. List a pool without GPUs and taints that always has a node."
+            )
+
+    def _system_pool(self) -> PoolSpec | None:
+        """The first listed pool on which GKE's own pods can run."""
+        catalog = Catalog(self._cluster)
+        for spec in self._request.pools:
+            fields = self._request.pool_defaults | spec.fields
+            least = fields.autoscaling.min if fields.autoscaling else fields.stated_count
+            if fields.instance_types and least != 0 and not (fields.taints or fields.gpu):
+                machine = catalog.machine_type(fields.instance_type, fields.zones or self._cluster.default_zones())
+                if machine.offers and not (machine.gpu or machine.is_arm):
+                    return spec
+        return None
+
     def _first_pool(self, placement: Placement) -> Pool:
-        spec = next((spec for spec in self._request.pools if spec.name == _FIRST_POOL.name), _FIRST_POOL)
+        listed = next((spec for spec in self._request.pools if spec.name == FIRST_POOL), None)
+        spec = listed or (self._system_pool() if FIRST_POOL in self._request.absent_pools else None) or _FIRST_POOL
         defaults = self._request.pool_defaults
         if not self.values["workload_identity"]:
             defaults |= {"gke.workload_metadata": "GCE_METADATA"}

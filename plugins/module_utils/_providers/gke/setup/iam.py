@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 from ...._clusters.plan import ClusterStep
+from ...._core.errors import ForbiddenError
 from ...._core.inputs import Json, refuse
 from ...._core.operations import Operation, when_free
 from ...._kube.objects import NAMESPACE, SERVICE_ACCOUNT, Part
@@ -15,7 +16,18 @@ from ...._plan.writes import updated
 from ..api import Google
 from .options import KubernetesAccount
 
-NODE_ROLES = ("roles/logging.logWriter", "roles/monitoring.metricWriter", "roles/monitoring.viewer")
+POLICY_KIND = "IAM policy of"
+NO_NODE_ROLES = (
+    "If the nodes' account has its roles already, set gke.node_roles (gke_node_roles in an inventory) to []."
+)
+_NODE_ROLE = "roles/container.defaultNodeServiceAccount"
+# Each of these is enough for a node. The last is what Google asked for before it had that role.
+_ENOUGH = (
+    (_NODE_ROLE,),
+    ("roles/editor",),
+    ("roles/owner",),
+    ("roles/logging.logWriter", "roles/monitoring.metricWriter", "roles/monitoring.viewer"),
+)
 IDENTITY = Part("gke-identity", (NAMESPACE, SERVICE_ACCOUNT))
 # Below this version a reply hides its bindings' conditions, and writing it back would lose them.
 _POLICY_VERSION = 3
@@ -38,7 +50,7 @@ class _Policy:
 
     def change(self, grants: list[_Grant], says: str) -> Change:
         fields = (Field(f"{member} has {role}", False, True) for role, member in grants)
-        return updated("IAM policy of", self.title, *fields, says=says, part_of="IAM")
+        return updated(POLICY_KIND, self.title, *fields, says=says, part_of="IAM")
 
     def add(self, grants: list[_Grant]) -> Operation:
         yield from when_free(partial(self._add_once, grants))
@@ -71,20 +83,40 @@ def _lacking(policy: Json, grants: Iterable[_Grant]) -> list[_Grant]:
 class Iam:
     def __init__(self, google: Google) -> None:
         self._google = google
+        self.project_title = f"project {google.project}"
+        url = google.url("cloudresourcemanager", f"v1/projects/{google.project}")
+        options = {"options": {"requestedPolicyVersion": _POLICY_VERSION}}
+        self._project = _Policy(google, self.project_title, url, read_body=options)
 
     def address(self, account: str) -> str:
-        return self._default_account if account == "default" else account
+        return str(self._google.project_facts["defaultServiceAccount"]) if account == "default" else account
 
-    def node_steps(self, accounts: Iterable[str], roles: tuple[str, ...]) -> list[ClusterStep]:
-        if not roles:
+    def lacking(self, permissions: list[str], address: str = "") -> list[str]:
+        """Those of the permissions that the caller does not have on the project, or on an account."""
+        if not permissions:
             return []
-        project = self._google.project
-        url = self._google.url("cloudresourcemanager", f"v1/projects/{project}")
-        options = {"options": {"requestedPolicyVersion": _POLICY_VERSION}}
-        policy = _Policy(self._google, f"project {project}", url, read_body=options)
+        url = f"{self._account_url(address) if address else self._project.url}:testIamPermissions"
+        held = self._google.call("POST", url, "ask for this identity's permissions", {"permissions": permissions})
+        return [each for each in permissions if each not in held.get("permissions", ())]
+
+    def has_no_conditions(self) -> bool:
+        """Whether the project's policy is known to have none."""
+        try:
+            return not any("condition" in binding for binding in self._project.read().get("bindings", ()))
+        except ForbiddenError:
+            return False
+
+    def node_steps(self, accounts: Iterable[str], roles: tuple[str, ...] | None) -> list[ClusterStep]:
+        """The steps that grant the roles. None stands for the least that a node needs, in any form."""
+        if roles == ():
+            return []
+        policy = self._project
         live, steps = policy.read(), []
         for address in dict.fromkeys(map(self.address, accounts)):
-            if missing := _lacking(live, [(role, f"serviceAccount:{address}") for role in roles]):
+            choices = [roles] if roles else list(_ENOUGH)
+            gaps = [_lacking(live, [(role, f"serviceAccount:{address}") for role in each]) for each in choices]
+            if all(gaps):
+                missing = gaps[0]
                 self._require(address)
                 description = f"grant {', '.join(role for role, _ in missing)} to {address}"
                 steps.append(
@@ -107,10 +139,6 @@ class Iam:
             description=description, operation=partial(policy.add, grants), writes=(policy.change(grants, description),)
         )
         return [step] if _lacking(policy.read(), grants) else []
-
-    @cached_property
-    def _default_account(self) -> str:
-        return str(self._google.call("GET", self._google.compute(""), "read the project")["defaultServiceAccount"])
 
     def _account_url(self, address: str) -> str:
         return self._google.url("iam", f"v1/projects/-/serviceAccounts/{address}")

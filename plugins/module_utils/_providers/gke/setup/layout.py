@@ -9,7 +9,9 @@ from itertools import combinations
 
 from ...._clusters.request import ClusterRequest
 from ...._core.inputs import Json, refuse
-from ..fabrics import MANAGED, default_networks, gpu_network_name
+from ...._model.spec import PoolSpec
+from ..api import Google
+from ..fabrics import FABRICS, MANAGED, default_networks, gpu_network_name
 from ..reader import inventory_name, networks_of
 
 # Outside 10.0.0.0/8, from which GKE picks the pods' range with no regard to other networks.
@@ -36,6 +38,12 @@ class Network:
 
 def prefix_of(request: ClusterRequest) -> str:
     return str(request.pool_defaults.get("gke.network_prefix") or request.name)
+
+
+def host_project_of(request: ClusterRequest, google: Google) -> str:
+    """The stated host project of a Shared VPC, or nothing."""
+    stated = request.pool_defaults.get("gke.network_project") or ""
+    return "" if stated == google.project else str(stated)
 
 
 def primary_network(prefix: str, options: Json) -> Network:
@@ -74,6 +82,22 @@ def pool_networks(request: ClusterRequest, live: Json) -> Iterator[tuple[str, tu
         pairs = spec.fields.get("gke.networks", networks_of(kept) if kept else default_networks(machine_type, prefix))
         if pairs and pairs != MANAGED:
             yield prefix, pairs, not kept or pairs != networks_of(kept)
+
+
+def new_fabrics(request: ClusterRequest, live: Json) -> Iterator[tuple[PoolSpec, str]]:
+    """The listed pools that are yet to get machines with GPUDirect, each with its fabric."""
+    existing = {
+        (inventory_name(pool, request.name), pool["config"]["machineType"]) for pool in live.get("nodePools", ())
+    }
+    for spec in request.pools:
+        fields = request.pool_defaults | spec.fields
+        for machine_type in fields.instance_types:
+            if (
+                machine_type in FABRICS
+                and fields.get("gke.networks") != ()
+                and (spec.name, machine_type) not in existing
+            ):
+                yield spec, FABRICS[machine_type].name
 
 
 def check_ranges(request: ClusterRequest, networks: list[Network], options: Json) -> None:

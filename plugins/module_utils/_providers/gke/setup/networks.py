@@ -6,19 +6,22 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 from ...._clusters.plan import ClusterPlan, ClusterStep
-from ...._core.errors import some
+from ...._core.errors import ForbiddenError, some
 from ...._core.inputs import Json, refuse
 from ...._core.markers import CREATED_FOR_TAG
 from ...._plan.model import Change
 from ...._plan.writes import created, deleted
 from ..api import short_name
 from ..cluster import GkeCluster
+from ..connections import routers
 from ..operations import delete_compute_resource
+from . import nat
 from .layout import OPTIONAL_RULES, Network
 
-_NOUNS = {"networks": "network", "subnetworks": "subnet", "firewalls": "firewall rule"}
+_MADE_BY_THE_ROLE = {"networks": "network", "subnetworks": "subnet", "firewalls": "firewall rule"}
+_NOUNS = {**_MADE_BY_THE_ROLE, "routers": nat.KIND}
 # Google refuses to delete a subnet that others still use, which stops the removal while they have their rules.
-_REMOVAL_ORDER = ("subnetworks", "firewalls", "networks")
+_REMOVAL_ORDER = ("subnetworks", "routers", "firewalls", "networks")
 
 _OTHER_NAMES = "Set gke.network_prefix in pool_defaults (gke_network_prefix in an inventory)."
 
@@ -32,11 +35,35 @@ class Networks:
     def _live(self) -> dict[str, dict[str, Json]]:
         return {
             kind: self._google.by_name(self._google.compute(self._folder(kind)), f"list the {noun}s")
-            for kind, noun in _NOUNS.items()
+            for kind, noun in _MADE_BY_THE_ROLE.items()
         }
 
-    def has_subnet(self, network: str, subnet: str) -> bool:
-        return self._network_of("subnetworks", subnet) == network
+    def require_subnet(self, network: str, subnet: str, host: str, options: Json, where: Callable[[str], str]) -> None:
+        """Refuses a cluster's subnet that is missing or lacks the named ranges. `host` is that of a Shared VPC."""
+        if host and "pod_range_name" not in options:
+            cause = "is missing, but GKE cannot make a range for pods in a Shared VPC"
+            raise refuse(where("pod_range_name"), cause, "Name a secondary range of the subnet.")
+        url = self._google.compute(f"{self._folder('subnetworks')}/{subnet}", project=host)
+        try:
+            found = (
+                self._google.find(url, f"read the subnet {subnet}") if host else self._live["subnetworks"].get(subnet)
+            )
+        except ForbiddenError:
+            if not host:
+                raise
+            self._google.run.warn(f"The shared subnet {subnet} cannot be read, so it was not checked.")
+            return
+        if not found or short_name(found["network"]) != network:
+            cause = f"is {network}, which has no subnet {subnet} in {self._google.region}"
+            raise refuse(where("network"), cause, "Name a pair that exists, or leave both out to have one made.")
+        names = [each["rangeName"] for each in found.get("secondaryIpRanges", ())]
+        for option in ("pod_range_name", "service_range_name"):
+            if option in options and options[option] not in names:
+                cause = f"is {options[option]}, which the subnet {subnet} does not have"
+                raise refuse(where(option), cause, f"Use one of: {', '.join(names)}." if names else "Add it there.")
+
+    def is_or_will_be_ours(self, network: str) -> bool:
+        return network not in self._live["networks"] or self.is_ours(network)
 
     def is_ours(self, name: str, kind: str = "networks") -> bool:
         return self._live[kind].get(name, {}).get("description") == self._cluster.marker
@@ -46,7 +73,7 @@ class Networks:
 
         Someone else's network of the same name is used as it is, and gets no firewall rule.
         """
-        missing: dict[str, list[Json]] = {kind: [] for kind in _NOUNS}
+        missing: dict[str, list[Json]] = {kind: [] for kind in _MADE_BY_THE_ROLE}
         for network in wanted:
             self._check(network, options, where)
             is_new = network.name not in self._live["networks"]
@@ -84,6 +111,7 @@ class Networks:
     def plan_removal(self, in_use: set[str]) -> ClusterPlan:
         """Plans the deletion of our unused networks, each after what is in it."""
         subnets = self._live["subnetworks"]
+        self._live["routers"] = self._routers() if any(map(self.is_ours, self._live["networks"])) else {}
         shared = {self._network_of("subnetworks", name) for name in subnets if not self.is_ours(name, "subnetworks")}
         # Only this region's subnets are listed, but a network names those of all regions.
         for name, network in self._live["networks"].items():
@@ -99,6 +127,13 @@ class Networks:
                 if kind == "networks" and name in reasons
             ],
         )
+
+    def _routers(self) -> dict[str, Json]:
+        try:
+            return routers(self._google)
+        except ForbiddenError as error:
+            self._google.run.warn(f"{error.problem} A Cloud NAT of the collection's, if any, stays with its network.")
+            return {}
 
     def _check(self, network: Network, options: Json, where: Callable[[str], str]) -> None:
         maker = self._live["networks"].get(network.name, {}).get("description", "")
@@ -122,7 +157,7 @@ class Networks:
         return name if kind == "networks" else short_name(self._live[kind].get(name, {}).get("network", ""))
 
     def _folder(self, kind: str) -> str:
-        return f"regions/{self._google.region}/{kind}" if kind == "subnetworks" else f"global/{kind}"
+        return f"regions/{self._google.region}/{kind}" if kind in ("subnetworks", "routers") else f"global/{kind}"
 
     def _deletion(self, kind: str, name: str) -> ClusterStep:
         what = f"the {_NOUNS[kind]} {name}"

@@ -104,12 +104,15 @@ def _kubernetes_account(raw: object, where: str) -> KubernetesAccount | None:
 _SWITCHES = (
     *("hold_upgrades", "dataplane_v2", "multi_networking", "workload_identity", "shielded_nodes"),
     *("disk_driver", "gcsfuse_driver", "allow_iap_ssh", "allow_ping", "dashboard"),
+    *("private_nodes", "dns_endpoint", "ip_endpoint"),
 )
 _PARSERS: Mapping[str, Parser] = {
     **dict.fromkeys(_SWITCHES, inputs.boolean),
     "channel": constant,
     "pod_range": _range_or_mask,
     "service_range": _range_or_mask,
+    "pod_range_name": compute_name,
+    "service_range_name": compute_name,
     "authorized_networks": _authorized_networks,
     "security_group": _security_group,
     "logging": _components,

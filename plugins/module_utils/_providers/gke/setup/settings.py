@@ -15,6 +15,7 @@ from ..labels import GKES_OWN_PREFIX
 
 _HOLD = {"scope": "NO_MINOR_OR_NODE_UPGRADES", "endTimeBehavior": "UNTIL_END_OF_SUPPORT"}
 _AUTHORIZED = ("ipEndpointsConfig", "authorizedNetworksConfig")
+_BY_IP = {"ipEndpointsConfig": {"enabled": True, "enablePublicEndpoint": True}}
 
 # The HTTP method, the custom verb and the body of a change, from the new section and the cluster as it is.
 ChangeRequest = Callable[[Json, Json], tuple[str, str, Json]]
@@ -75,11 +76,16 @@ def _authorized(section: Json) -> tuple[str, ...] | None:
 
 
 def _with_authorized(section: Json, ranges: tuple[str, ...]) -> Json:
-    section = section or {"ipEndpointsConfig": {"enabled": True, "enablePublicEndpoint": True}}
+    section = _BY_IP | section
     old = dig(section, *_AUTHORIZED) or {}
     named = {block["cidrBlock"]: block for block in old.get("cidrBlocks", ())}
     blocks = [named.get(cidr, {"cidrBlock": cidr}) for cidr in ranges]
     return _put(section, _AUTHORIZED, {**old, "enabled": True, "cidrBlocks": blocks} if ranges else {"enabled": False})
+
+
+def _with_ip_endpoint(section: Json, is_on: bool) -> Json:
+    # Turned off, it takes none of its other settings.
+    return section | (_BY_IP if is_on else {"ipEndpointsConfig": {"enabled": False}})
 
 
 def _exclusions(section: Json) -> Json:
@@ -147,6 +153,9 @@ def settings_for(project: str) -> dict[str, Setting]:
         ),
         "pod_range": _plain("ipAllocationPolicy", "clusterIpv4CidrBlock", default="/14", same=_same_range),
         "service_range": _plain("ipAllocationPolicy", "servicesIpv4CidrBlock", default="/20", same=_same_range),
+        "pod_range_name": _plain("ipAllocationPolicy", "clusterSecondaryRangeName"),
+        "service_range_name": _plain("ipAllocationPolicy", "servicesSecondaryRangeName"),
+        "private_nodes": _plain("networkConfig", "defaultEnablePrivateNodes", unset=False),
         "workload_identity": Setting(
             "workloadIdentityConfig",
             lambda section: bool(section.get("workloadPool")),
@@ -163,6 +172,20 @@ def settings_for(project: str) -> dict[str, Setting]:
             default=True,
             danger="replaces every node",
             replaces_nodes=True,
+        ),
+        "dns_endpoint": Setting(
+            "controlPlaneEndpointsConfig",
+            lambda section: bool(dig(section, "dnsEndpointConfig", "allowExternalTraffic")),
+            lambda section, on: _put(_BY_IP | section, ("dnsEndpointConfig", "allowExternalTraffic"), on),
+            _desired("desiredControlPlaneEndpointsConfig"),
+            danger_when_off="shuts out whatever reaches the API by its name",
+        ),
+        "ip_endpoint": Setting(
+            "controlPlaneEndpointsConfig",
+            lambda section: bool(dig(_BY_IP | section, "ipEndpointsConfig", "enabled")),
+            _with_ip_endpoint,
+            _desired("desiredControlPlaneEndpointsConfig"),
+            danger_when_off="shuts out whatever reaches the API by its IP address",
         ),
         "authorized_networks": Setting(
             "controlPlaneEndpointsConfig", _authorized, _with_authorized, _desired("desiredControlPlaneEndpointsConfig")

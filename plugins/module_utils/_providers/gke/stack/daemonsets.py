@@ -10,6 +10,7 @@ from ...._core.markers import GKE_INSTALLER_LABEL
 from ...._kube.daemonsets import NODE_CRITICAL, ON_DELETE, daemonset, node_affinity
 from ...._model.platforms import INSTANCE_TYPE_LABEL
 from ..fabrics import FABRICS, RDMA, TCPX, TCPXO
+from ..labels import GPUDIRECT
 from .releases import NcclRelease
 
 NVIDIA_FOLDER = "/home/kubernetes/bin/nvidia"
@@ -43,11 +44,15 @@ def is_gkes_plugin(live: Json) -> bool:
     return str(live["metadata"]["name"]).startswith("nvidia-gpu-device-plugin")
 
 
+def is_gkes_own(live: Json) -> bool:
+    return is_gkes_plugin(live) or "addonmanager.kubernetes.io/mode" in (live["metadata"].get("labels") or {})
+
+
 def installer_prefix(fabric: str) -> str:
     return f"gpuready-nccl-{'rdma' if fabric == RDMA else fabric}-installer-"
 
 
-def nccl_installer(release: NcclRelease) -> Json:
+def nccl_installer(release: NcclRelease, beside_gkes: bool) -> Json:
     """The DaemonSet that puts a NCCL plugin on the nodes.
 
     It is named after its release, so that a new one takes the place of the old on all nodes at once.
@@ -66,7 +71,9 @@ def nccl_installer(release: NcclRelease) -> Json:
         on_host = ["nsenter", "--target=1", "--all", "--", "sh", "-euc", _HOST_SCRIPTS[fabric]]
         containers.insert(0, _container("prepare-host", pins.GKE_HOST_SHELL_IMAGE, on_host, {}))
     name = installer_prefix(fabric) + release.plugin.replace(".", "-")
-    return _daemonset(name, INSTANCE_TYPE_LABEL, machine_types(fabric), containers, _PAUSE, mounts)
+    # GKE's own installer writes to the same folders.
+    unless = GPUDIRECT if fabric == RDMA and beside_gkes else ""
+    return _daemonset(name, INSTANCE_TYPE_LABEL, machine_types(fabric), containers, _PAUSE, mounts, unless)
 
 
 def device_injector() -> Json:
@@ -123,9 +130,17 @@ def _container(name: str, image: str, command: list[str], mounts: Mapping[str, s
 
 
 def _daemonset(
-    name: str, label: str, values: list[str], first: Sequence[Json], main: Json, mounts: Mapping[str, str]
+    name: str,
+    label: str,
+    values: list[str],
+    first: Sequence[Json],
+    main: Json,
+    mounts: Mapping[str, str],
+    unless: str = "",
 ) -> Json:
-    terms = [{"matchExpressions": [{"key": label, "operator": "In", "values": values}]}]
+    """For the nodes whose `label` has one of the values, and that lack the label `unless`."""
+    lacks = [{"key": unless, "operator": "DoesNotExist"}] if unless else []
+    terms = [{"matchExpressions": [{"key": label, "operator": "In", "values": values}, *lacks]}]
     pod = {
         "priorityClassName": NODE_CRITICAL,
         "hostNetwork": True,

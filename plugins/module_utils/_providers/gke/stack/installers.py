@@ -17,7 +17,7 @@ from ...._stack.facts import StackNode
 from ...._stack.installed import STACK
 from ...._stack.pools import selects_node
 from ..fabrics import RDMA, TCPX, TCPXO
-from ..labels import INSTALLERS
+from ..labels import GPUDIRECT, INSTALLERS
 from . import daemonsets
 from .releases import OPTION, NcclRelease, release_of, version_option
 from .users import for_users, gke_pools, unlisted_users
@@ -49,8 +49,8 @@ def plan_installers(context: StackContext, with_nccl: bool) -> Installers:
         ours = [
             each for each in alike if STACK.owns(each) and each["metadata"]["name"].startswith(installer.name_prefix)
         ]
-        # GKE's plugin has the driver installer's image too, but only for pools that leave their driver to GKE.
-        others = [each for each in alike if not STACK.owns(each) and not daemonsets.is_gkes_plugin(each)]
+        # GKE's own have the same images, but serve only the pools that leave their driver or NCCL plugin to GKE.
+        others = [each for each in alike if not STACK.owns(each) and not daemonsets.is_gkes_own(each)]
         users = {pool.name for pool in installer.pools} | unlisted_users(ours, context.request)
         nodes = [node for node in context.facts.nodes if any(selects_node(each, node) for each in ours)]
         if others and not ours:
@@ -73,12 +73,23 @@ def _candidates(context: StackContext, with_nccl: bool) -> Iterator[_Installer]:
         return
     for fabric in (TCPX, TCPXO, RDMA):
         release = release_of(fabric, context.request.settings[OPTION])
-        users = [pool for pool in pools if pool.fabric == fabric]
-        manifest, prefix = daemonsets.nccl_installer(release), daemonsets.installer_prefix(fabric)
+        users = [pool for pool in pools if pool.fabric == fabric and not pool.details.get("rdma_installer")]
+        manifest = daemonsets.nccl_installer(release, _has_gkes_rdma_installer(context))
+        prefix = daemonsets.installer_prefix(fabric)
         yield _Installer(f"NCCL plugin {fabric}", manifest, users, prefix, f"gpudirect-{fabric}/nccl-plugin", release)
     manifest = daemonsets.device_injector()
     users = [pool for pool in pools if pool.fabric in (TCPX, TCPXO)]
     yield _Installer("device injector", manifest, users, _name(manifest), "nri-device-injector")
+
+
+def _has_gkes_rdma_installer(context: StackContext) -> bool:
+    """Whether any pool has it, or had: one that is not listed may just have no node."""
+    ours = (each for each in context.facts.daemonsets if STACK.owns(each))
+    return (
+        any(pool.details.get("rdma_installer") for pool in gke_pools(context.request))
+        or any(GPUDIRECT in node.labels for node in context.facts.nodes)
+        or any(GPUDIRECT in str(pod_spec_of(each).get("affinity")) for each in ours)
+    )
 
 
 def _release_swap(
