@@ -59,6 +59,15 @@ gpu_max_unready:
       from one that is starting.
   type: raw
   default: 0
+gpu_prices:
+  description:
+    - Your own price for an hour, by instance type, for plans and the playbook C(fleet). It wins over the cloud's.
+  type: dict
+gpu_max_hourly_cost:
+  description:
+    - Refuses a plan after which a cluster's pools can cost more for an hour, or whose cost is unknown. One that adds no
+      machine, or lowers the cost, passes.
+  type: float
 gpu_allow_replace:
   description:
     - The pools that may be replaced, as a list or as names with commas between them. Give it for one run, with C(-e).

@@ -11,6 +11,7 @@ action_groups:
     - gpu_workload_check
   # Modules that take a provider's access options.
   cloud:
+    - gpu_capacity_info
     - gpu_cluster
     - gpu_cluster_info
     - gpu_node_pool
@@ -20,6 +21,7 @@ plugin_routing:
   modules:
     gpu_daemonset_tolerations: &shared_action
       action_plugin: gpuready.k8s.gpu_node_pool
+    gpu_capacity_info: *shared_action
     gpu_cluster: *shared_action
     gpu_cluster_info: *shared_action
     gpu_host_driver: *shared_action

@@ -55,13 +55,15 @@ options:
     type: raw
   instance_type:
     description:
-      - The provider's name for the machine, or a list where the provider takes several. A new pool needs it. Its GPUs
-        are known from the provider's data.
+      - The provider's name for the machine, or a list where the provider takes several. Its GPUs are known from the
+        provider's data. A new pool needs this or O(gpu).
     type: raw
   gpu:
     description:
       - C({model, count}) of each node. It attaches GPUs where the provider does that, and otherwise overrides the
         provider's data.
+      - With no O(instance_type), a new pool gets the cheapest type that has these GPUs, or the smallest where prices
+        are unknown. It keeps that type until other GPUs are stated and O(allow_replace) names it.
     type: raw
   count:
     description:
@@ -74,7 +76,7 @@ options:
   zones:
     description:
       - The zones in which the pool runs. Where a provider counts by zone, a total that does not divide evenly is
-        refused.
+        refused. V(any) tries each zone that offers the type, as O(fallback) does.
     type: raw
   spot:
     description: Whether to use spot machines. They cannot use a O(reservation).
@@ -89,6 +91,18 @@ options:
     description:
       - C({size_gb, type, encrypted, key}) of the disk that holds images and containers. C(key) is the key that encrypts
         it.
+    type: raw
+  fallback:
+    description:
+      - Up to 20 entries, which are tried in order when a new pool or a successor meets a stock-out or a quota. Each
+        overrides fields of the pool, such as O(zones), O(instance_type), O(gpu), O(spot) or O(reservation).
+      - An entry with only O(instance_type) or only O(gpu) sets the other aside, unless GPUs are attached to that type.
+      - A failed attempt is removed before the next. If a job has landed on it, it stays and no other is tried.
+      - A pool that stands on an entry is no drift. With O(allow_replace) it moves back, if an earlier entry can be had.
+      - It does not help a pool that grows later, nor one that starts with no nodes.
+    type: raw
+  retry_for:
+    description: The seconds for which the attempts are repeated when all have failed. They add to O(wait_timeout).
     type: raw
   tags:
     description: The whole set of the pool's cloud tags, apart from the collection's marker.
@@ -151,6 +165,15 @@ options:
         such as V(10%). Every node must have joined, and one at least must work.
     type: raw
     default: 0
+  prices:
+    description: Your own price for an hour, by instance type, which wins over the cloud's, also for spot machines.
+    type: raw
+  max_hourly_cost:
+    description:
+      - Refuses a plan after which all of the cluster's pools can cost more than this, or whose cost is unknown.
+        Autoscaled pools count at their maximum, and a pool with O(fallback) as its dearest attempt.
+      - A plan that adds no machine always passes, as does one that lowers the cost.
+    type: raw
   preflight:
     description:
       - Only plan, as in check mode, and assume that the provider's role will first create what is missing, such as the
@@ -268,6 +291,11 @@ plan:
       returned: when there are any
       type: list
       elements: str
+    attempts:
+      description: The machines that are tried, in their order.
+      returned: when a pool with O(fallback) or O(retry_for) is built
+      type: list
+      elements: str
     harms:
       description:
         - The ways in which it can stop pods. Each has C(what), the C(pools) whose consent it takes, and the C(jobs) and
@@ -294,6 +322,13 @@ unlisted_pools:
   returned: success
   type: list
   elements: dict
+cost:
+  description:
+    - The list price of the cluster's machines for an hour, C(before) and C(after), each with C(min) and C(max) or null
+      if it is unknown. C(unknown) names what has no price, and C(line) says it all in words.
+    - It is null unless the cost changes, and this is check mode or O(max_hourly_cost) is set.
+  returned: success
+  type: dict
 planned:
   description: Every object that a run would write, as in the file of the playbook C(plan).
   returned: with O(plan_only)

@@ -122,6 +122,7 @@ class Harness(ABC):
     # Every field that a user can state, by what changing it costs. Names are separated by white space.
     in_place = disruptive = replace = not_compared = ""
     replace_when_adopted = ""
+    has_early_signs = False  # of a stock-out, long before a creation fails
     side_by_side = True  # several pools can change at once
 
     cpu_type: str

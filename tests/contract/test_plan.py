@@ -94,7 +94,7 @@ def test_a_pool_is_planned_from_creation_through_edits_and_replacement_to_remova
 @on("eks")
 def test_a_new_pool_reads_as_its_machines_and_gpus(cloud):
     result = planned(cloud, cloud.pool("infer", instance_type="g6.xlarge", sharing={"time_slicing": 4}))
-    assert "+ pool infer 2 x g6.xlarge (2 L4, time-sliced x4), launch template 1 to add" in text(result)
+    assert "+ pool infer 2 x g6.xlarge (2 L4, time-sliced x4), launch template Cost per hour" in text(result)
 
 
 @on(*ROLLS)

@@ -8,7 +8,8 @@ from .._core.errors import GpuReadyError, StalePlanError
 from .._core.inputs import Json
 from .._core.operations import Operation
 from .._core.preflight import Preflight
-from .._model.pool import Fields, Pool, Status
+from .._model.market import Marketplace
+from .._model.pool import Fields, HealthIssue, Pool, Status
 from .._plan.model import Change
 from .._pools.provider import Leftover, Wanted, Write
 
@@ -50,6 +51,13 @@ class CloudPools(Generic[ClusterT]):
     @property
     def prerequisites(self) -> list[str]:
         return []
+
+    @property
+    def market(self) -> Marketplace:
+        return Marketplace()
+
+    def early_fault(self, target: Pool) -> HealthIssue | None:
+        return None
 
     def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
         return

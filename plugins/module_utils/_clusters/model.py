@@ -10,6 +10,7 @@ from typing import Protocol
 from .._core.inputs import Json
 from .._core.run import Run
 from .._kube.route import ProviderIds
+from .._model.market import Marketplace
 from .._pools.provider import Provider
 from .._pools.rules import Rules
 
@@ -62,5 +63,6 @@ class ProviderEntry:
     access_options: Json  # how it logs in, as an argument spec
     cluster: Callable[[Json, Run], ClusterReader]
     pools: Callable[[Json, Run], Provider]
+    market: Callable[[Json, Run], Marketplace] | None = None  # of the options' region, with no cluster
     # How the cloud's own tool makes a kubeconfig, with keys of the cluster's identity and details in braces.
     kubeconfig_command: str = ""

@@ -52,6 +52,12 @@ class DriftError(GpuReadyError):
     kind = "drift"
 
 
+class CostError(GpuReadyError):
+    """The plan can cost more than `gpu_max_hourly_cost`, or its cost is unknown. It was refused before any write."""
+
+    kind = "cost"
+
+
 class AccessError(GpuReadyError):
     """The credentials are missing or refused, or the server's certificate is not trusted."""
 

@@ -30,6 +30,7 @@ class MachineType:
     name: str
     gpu: Gpu | None = None  # NVIDIA's only
     gpu_memory_gb: int | None = None  # of one GPU
+    vcpus: int | None = None
     offers: tuple[Offer, ...] | None = None  # None: not looked up. Empty: it is not sold.
 
     @property

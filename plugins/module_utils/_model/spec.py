@@ -21,6 +21,8 @@ Parser = Callable[[Any, str], Any]
 
 PURGEABLE = ("labels", "taints", "tags")
 MOST_POOLS = 1000
+ANY_ZONE = "any"
+_MOST_FALLBACKS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,11 @@ class PoolSpec:
     fields: Fields = field(default_factory=Fields)
     # The fields of PURGEABLE whose live entries stay beside the stated ones.
     add_only: frozenset[str] = frozenset()
+    fallback: tuple[Fields, ...] = ()  # what each entry states
+    alternatives: tuple[
+        PoolSpec, ...
+    ] = ()  # the whole pool that each entry stands for, once it is fitted to a provider
+    retry_for: int = 0
 
     def get(self, name: str) -> Any:
         """One of the provider's own options, or None when it is not stated."""
@@ -68,6 +75,19 @@ def _parse_pool(raw: object, position: int) -> PoolSpec:
     where = f"pool '{name}'"
     check_value("name", name, where)
     stated = inputs.stated_fields(raw, where, POOL_FIELDS)
+    return PoolSpec(
+        name=name,
+        present=inputs.one_of(stated.get("state", "present"), f"{where}: state", ("present", "absent")) == "present",
+        fields=_parse_fields(stated, where),
+        fallback=_parse_fallback(stated.get("fallback", []), f"{where}: fallback"),
+        retry_for=inputs.whole_number(stated.get("retry_for", 0), f"{where}: retry_for"),
+        add_only=frozenset(
+            key for key in PURGEABLE if not inputs.boolean(stated.get(f"purge_{key}", True), f"{where}: purge_{key}")
+        ),
+    )
+
+
+def _parse_fields(stated: Json, where: str) -> Fields:
     fields = {key: parse(stated[key], f"{where}: {key}") for key, parse in _PARSERS.items() if key in stated}
     for key, value in inputs.stated_fields(stated.get("disk", {}), f"{where}: disk", _DISK_PARSERS).items():
         fields[f"disk.{key}"] = _DISK_PARSERS[key](value, f"{where}: disk.{key}")
@@ -75,14 +95,20 @@ def _parse_pool(raw: object, position: int) -> PoolSpec:
         options = inputs.mapping(stated.get(block, {}), f"{where}: {block}")
         fields |= {f"{block}.{str(key).strip()}": item for key, item in options.items() if not inputs.is_blank(item)}
     _check_combinations(Fields(fields), where)
-    return PoolSpec(
-        name=name,
-        present=inputs.one_of(stated.get("state", "present"), f"{where}: state", ("present", "absent")) == "present",
-        fields=Fields(fields),
-        add_only=frozenset(
-            key for key in PURGEABLE if not inputs.boolean(stated.get(f"purge_{key}", True), f"{where}: purge_{key}")
-        ),
-    )
+    return Fields(fields)
+
+
+def _parse_fallback(raw: object, where: str) -> tuple[Fields, ...]:
+    items = inputs.as_list(raw, where)
+    if len(items) > _MOST_FALLBACKS:
+        raise refuse(where, f"has {len(items)} entries", f"Give at most {_MOST_FALLBACKS}.")
+    entries = []
+    for number, item in enumerate(items, start=1):
+        place = f"{where}, entry {number}"
+        if not (fields := _parse_fields(inputs.stated_fields(item, place, _ENTRY_FIELDS), place)):
+            raise refuse(place, "is empty", "State what it changes, such as zones or instance_type.")
+        entries.append(fields)
+    return tuple(entries)
 
 
 def _check_combinations(fields: Fields, where: str) -> None:
@@ -90,6 +116,8 @@ def _check_combinations(fields: Fields, where: str) -> None:
         raise refuse(where, "has both count and autoscaling", "Keep one: an autoscaler owns its pool's size.")
     if fields.has("autoscaling") and fields.autoscaling is None and not fields.has("count"):
         raise refuse(f"{where}: autoscaling", "is empty, which turns it off", "Give the fixed size in count.")
+    if ANY_ZONE in fields.zones and len(fields.zones) > 1:
+        raise refuse(f"{where}: zones", f"has {ANY_ZONE} beside other zones", "Give each its own entry of fallback.")
     if fields.has("nodes") and fields.has("node_selector"):
         raise refuse(where, "has both nodes and node_selector", "Keep one of them.")
     if fields.spot and fields.reservation:
@@ -206,4 +234,9 @@ _DISK_PARSERS: Mapping[str, Parser] = {
     "encrypted": inputs.boolean,
     "key": inputs.text,
 }
-POOL_FIELDS = ("name", "state", *_PARSERS, "disk", *(f"purge_{name}" for name in PURGEABLE), *PROVIDER_BLOCKS)
+_ENTRY_FIELDS = (*_PARSERS, "disk", *PROVIDER_BLOCKS)
+POOL_FIELDS = (
+    *("name", "state", *_PARSERS, "disk", "fallback", "retry_for"),
+    *(f"purge_{name}" for name in PURGEABLE),
+    *PROVIDER_BLOCKS,
+)

@@ -170,6 +170,7 @@ class Plan:
     notices: tuple[Notice, ...] = ()
     unlisted_pools: tuple[UnlistedPool, ...] = ()
     refusals: tuple[Refusal, ...] = ()
+    cost: Mapping[str, Any] | None = None  # as `Cost.result` gives it, where the plan changes it
     target: Target = field(default_factory=lambda: Target(name=""))
 
     @property

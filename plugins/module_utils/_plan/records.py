@@ -30,6 +30,7 @@ def assemble(target: Target, results: Iterable[Mapping[str, Any] | None]) -> Pla
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
         unlisted_pools=tuple(dict.fromkeys(pool for part in parts for pool in part.unlisted_pools)),
         refusals=tuple(dict.fromkeys(refusal for part in parts for refusal in part.refusals)),
+        cost=next((part.cost for part in parts if part.cost), None),
     )
 
 
@@ -39,6 +40,7 @@ def plan_json(plan: Plan) -> Json:
         "consent_needed": [{"variable": name, "value": value} for name, value in plan.consent_needed.items()],
         "unlisted_pools": list(map(asdict, plan.unlisted_pools)),
         "notices": list(map(asdict, plan.notices)),
+        **({"cost": dict(plan.cost)} if plan.cost else {}),
     }
 
 
@@ -78,7 +80,7 @@ def read_plan(record: Mapping[str, Any]) -> Plan:
         ),
     )
     refusals = (Refusal(each["problem"], each["next_step"], each["kind"]) for each in _records(record.get("refusals")))
-    return replace(plan, refusals=tuple(refusals))
+    return replace(plan, refusals=tuple(refusals), cost=dict(record.get("cost") or {}) or None)
 
 
 def _change(record: Json) -> Change:

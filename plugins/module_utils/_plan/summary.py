@@ -45,7 +45,7 @@ def summary(plan: Plan, *, applying: bool = False) -> list[str]:
         *(_Entry("!", notice.subject, [notice.text]) for notice in plan.notices),
     ]
     closing = _closing(Counter(actions.values()), {} if applying else plan.consent_needed)
-    return [title(plan.target), *_aligned([*_folded(entries)]), closing]
+    return [title(plan.target), *_aligned([*_folded(entries)]), *([plan.cost["line"]] if plan.cost else []), closing]
 
 
 def title(target: Target) -> str:

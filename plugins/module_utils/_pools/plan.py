@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Protocol, runtime_checkable
 
+from .._core.consent import replacement_step
 from .._core.errors import GpuReadyError, InputError, listed
 from .._core.inputs import Json, refuse
 from .._harm.model import Harm
 from .._harm.node_edits import Relabelling
+from .._model.market import Marketplace
 from .._model.pool import Fields, Pool, Status, plain
+from .._model.prices import PriceList
 from .._model.spec import PoolSpec
 from .._plan.fields import fingerprint
+from .building import Builder
 from .changes import Change, find_changes, highest_class, merge_fields
+from .fallback import Attempt, Shopper, entries, is_unfinished, lacks_the_gpus, spec_for, standing_on
 from .provider import Leftover, Wanted, Write
 from .rules import ChangeClass, Rules
-from .safeguards import check_owners_stay, check_size_is_known, last_vital_pools, vital_refusal
-from .successors import left_behind, successor_fields
+from .safeguards import check_size_is_known, last_vital_pools, vital_refusal
 
 
 class Action(StrEnum):
@@ -43,6 +47,12 @@ class Step:
     harms: tuple[Harm, ...] = ()
     # It waits for the other steps, as the cluster cannot lose this pool until they have made another.
     comes_last: bool = False
+    # Of a pool with a fallback or retry_for that is to be built. `target` is the first of them that has one.
+    attempts: tuple[Attempt, ...] = ()
+    retry_for: int = 0
+    unfinished: Pool | None = None  # the attempt that an interrupted run left
+    resumes_at: int = 0  # its place among the attempts
+    warnings: tuple[str, ...] = ()
 
     @property
     def change_class(self) -> ChangeClass:
@@ -88,6 +98,7 @@ class Step:
             ],
             "harms": [harm.result() for harm in self.harms],
             **({"left_behind": list(self.target.left_behind)} if self.target and self.target.left_behind else {}),
+            **({"attempts": [each.title for each in self.attempts]} if self.attempts else {}),
         }
 
 
@@ -145,8 +156,14 @@ class Planner:
     predict: Callable[[Wanted], Pool]
     defaults: Fields  # for new pools
     allow_replace: Collection[str]
-    # The provider's refusals of the writes, so that they come together with those of the other pools.
-    check: Callable[[list[Write], list[Pool]], list[GpuReadyError]] = lambda *_: []
+    shopper: Shopper = field(default_factory=lambda: Shopper(Marketplace(), PriceList({})))
+    moves_back: Collection[str] = ()  # the pools that are to leave their fallback
+    # The preflight, whose refusals so come together with those of the other pools. It may rule out attempts.
+    check: Callable[[list[Step], list[Pool]], tuple[list[Step], list[GpuReadyError]]] = lambda steps, _: (steps, [])
+
+    @property
+    def builder(self) -> Builder:
+        return Builder(rules=self.rules, predict=self.predict, defaults=self.defaults, shopper=self.shopper)
 
     def plan(self, specs: list[PoolSpec], pools: list[Pool], leftovers: list[Leftover]) -> Plan:
         steps: list[Step] = []
@@ -159,9 +176,9 @@ class Planner:
                 steps.append(_with_leftovers(step, leftovers))
             except InputError as error:
                 faults.append(error)
-        faults += self.check([write for step in steps if (write := step.write)], pools)
-        if faults:
-            raise listed(faults)
+        steps, refusals = self.check(steps, pools)
+        if faults or refusals:
+            raise listed([*faults, *refusals])
         return Plan(self._keeping_a_vital_pool(steps, pools))
 
     def _keeping_a_vital_pool(self, steps: list[Step], pools: list[Pool]) -> tuple[Step, ...]:
@@ -174,23 +191,54 @@ class Planner:
 
     def _present(self, spec: PoolSpec, generations: list[Pool]) -> Step:
         """Plan a pool that is to exist. After an interrupted replacement, the newest generation that fits stays."""
-        if not generations:
-            fields = Fields(count=1, labels={}, taints=()) | merge_fields(spec, self.defaults, self.rules)
-            target = self.predict(Wanted(spec=spec, fields=fields, defaults=self.defaults))
-            return Step(name=spec.name, action=Action.CREATE, target=target, changes=settings_of(target, self.rules))
+        unfinished = generations[-1] if generations and is_unfinished(spec, generations[-1]) else None
+        finished = [pool for pool in generations if pool is not unfinished]
+        if not finished:
+            attempts = self.builder.attempts(spec, generation=unfinished.generation if unfinished else 0)
+            step = self._building(Step(name=spec.name, action=Action.CREATE), spec, attempts, unfinished)
+            return replace(step, changes=settings_of(_first_target(attempts), self.rules))
         fixed: list[Change] = []
-        for live in reversed(generations):
+        for live in reversed(finished):
             if live.status in (Status.FAILED, Status.DELETING):
                 continue
             retired = tuple(pool for pool in generations if pool is not live)
-            target, changes = self._compare(spec, live, needs_a_node=bool(retired))
+            entry = spec_for(spec, live, self.rules)
+            target, changes = self._compare(entry, live, needs_a_node=bool(retired))
             fixed = [change for change in changes if change.change_class is ChangeClass.REPLACE]
-            if not fixed:
-                action = Action.REPLACE if retired else Action.UPDATE if changes else Action.NONE
-                return Step(
-                    name=spec.name, action=action, live=live, target=target, retired=retired, changes=tuple(changes)
-                )
-        return self._succeed(spec, generations, fixed)
+            if fixed:
+                continue
+            if finished == [live] and (move := self._move_back(spec, live, unfinished)):
+                return move
+            action = Action.REPLACE if retired else Action.UPDATE if changes else Action.NONE
+            step = Step(
+                name=spec.name, action=action, live=live, target=target, retired=retired, changes=tuple(changes)
+            )
+            return replace(step, warnings=(_other_gpus(entry, live),) if lacks_the_gpus(entry, live) else ())
+        return self._succeed(spec, finished, fixed, unfinished)
+
+    def _move_back(self, spec: PoolSpec, live: Pool, unfinished: Pool | None) -> Step | None:
+        """The replacement of a pool by one from an earlier entry than it stands on, or by one with the wanted GPUs."""
+        if spec.name not in self.moves_back or not self.rules.removes_machines:
+            return None
+        number = standing_on(spec, live, self.rules)
+        if lacks_the_gpus(entries(spec)[number], live):
+            return self._succeed(spec, [live], [], unfinished)
+        if not number:
+            return None
+        step = self._succeed(spec, [live], [], unfinished, before_entry=number)
+        # An entry that leaves a field open may come to the same machines.
+        return step if any(change.field in spec.fallback[number - 1] for change in step.changes) else None
+
+    def _building(self, step: Step, spec: PoolSpec, attempts: list[Attempt], unfinished: Pool | None) -> Step:
+        step = replace(step, target=_first_target(attempts))
+        if not (spec.alternatives or spec.retry_for or unfinished or len(attempts) > 1):
+            return step
+        step = replace(step, attempts=tuple(attempts), retry_for=spec.retry_for)
+        if unfinished is None:
+            return step
+        number = standing_on(spec, unfinished, self.rules)
+        fits = [(each.entry == number, each.wanted.fields.zones == unfinished.fields.zones) for each in attempts]
+        return replace(step, unfinished=unfinished, resumes_at=fits.index(max(fits)))
 
     def _compare(self, spec: PoolSpec, live: Pool, needs_a_node: bool) -> tuple[Pool, list[Change]]:
         fields = merge_fields(spec, live.fields, self.rules)
@@ -209,20 +257,32 @@ class Planner:
         target = self.predict(Wanted(spec=spec, fields=fields, live=live, generation=live.generation))
         return target, find_changes(live, target.fields, self.rules)
 
-    def _succeed(self, spec: PoolSpec, generations: list[Pool], fixed: list[Change]) -> Step:
+    def _succeed(
+        self,
+        spec: PoolSpec,
+        generations: list[Pool],
+        fixed: list[Change],
+        unfinished: Pool | None,
+        before_entry: int | None = None,
+    ) -> Step:
         oldest = generations[0]
         check_size_is_known(oldest, "replaced")
         step = Step(name=spec.name, action=Action.REPLACE, retired=tuple(generations), changes=tuple(fixed))
         if spec.name not in self.allow_replace:
             return step
-        fields = successor_fields(spec, oldest, self.defaults, self.rules)
-        generation = generations[-1].generation + 1
-        target = self.predict(
-            Wanted(spec=spec, fields=fields, defaults=self.defaults, predecessor=oldest, generation=generation)
-        )
-        check_owners_stay(spec, oldest, target)
-        target = replace(target, left_behind=left_behind(spec, oldest, target, self.rules))
-        return replace(step, target=target, changes=tuple(find_changes(oldest, target.fields, self.rules)))
+        generation = unfinished.generation if unfinished else generations[-1].generation + 1
+        attempts = self.builder.attempts(spec, oldest, generation, before_entry)
+        step = self._building(step, spec, attempts, unfinished)
+        return replace(step, changes=tuple(find_changes(oldest, _first_target(attempts).fields, self.rules)))
+
+
+def _first_target(attempts: list[Attempt]) -> Pool:
+    return next(each.target for each in attempts if each.target)
+
+
+def _other_gpus(spec: PoolSpec, live: Pool) -> str:
+    found = f"Pool '{spec.name}' has machines of the type {live.fields.instance_type}, with other GPUs than it states."
+    return f"{found} {replacement_step('To move it to a type that has those,', spec.name)}"
 
 
 def settings_of(new: Pool, rules: Rules) -> tuple[Change, ...]:
@@ -240,7 +300,7 @@ def _absent(spec: PoolSpec, generations: list[Pool]) -> Step:
 def _check_name_is_free(spec: PoolSpec, step: Step, others: list[Pool]) -> None:
     if step.target is None or step.live:
         return
-    for other in others:
+    for other in (other for other in others if other is not step.unfinished):
         if taken := set(step.target.provider_names) & set(other.provider_names):
             raise refuse(
                 spec.where("name"),

@@ -60,7 +60,7 @@ class Preview:
 
     def _of_step(self, step: Step) -> Iterator[record.Change]:
         if lead := self._of_pool(step):
-            yield lead.stopping(step.harms, cordons=self._may_cordon)
+            yield _with_attempts(lead, step).stopping(step.harms, cordons=self._may_cordon)
         parts = self.provider.companions(
             step.name, step.live, step.target, frozenset(each.field for each in step.changes)
         )
@@ -171,6 +171,21 @@ class Preview:
                 yield replace(each.change, says="no pool uses it any more")
             elif each.pool in names:
                 yield replace(each.change, says=f"deletes {each.change.subject}", part_of=f"pool {each.pool}")
+
+
+def _with_attempts(change: record.Change, step: Step) -> record.Change:
+    """The fallback is a field too, so that an approved plan covers only these machines."""
+    if not step.attempts:
+        return change
+    titles = [each.title for each in step.attempts]
+    others = [f"falls back to {', then '.join(titles[1:])}"] if titles[1:] else []
+    retries = [f"goes on trying for {step.retry_for} s"] if step.retry_for else []
+    resumes = [f"takes up its attempt with {titles[step.resumes_at]}"] if step.unfinished else []
+    skips = [
+        f"passes over {each.title}: {each.obstacle.problem.rstrip('.')}" for each in step.attempts if each.obstacle
+    ]
+    says = "; ".join([change.says, *others, *retries, *resumes, *skips])
+    return replace(change, says=says, fields=(*change.fields, Field("attempts", None, titles)))
 
 
 def _move(step: Step) -> Move:

@@ -10,6 +10,7 @@ from .._core.errors import GpuReadyError
 from .._core.inputs import Json
 from .._core.operations import Operation
 from .._core.preflight import Preflight
+from .._model.market import Marketplace
 from .._model.pool import Fields, HealthIssue, Pool
 from .._model.spec import PoolSpec
 from .._plan.model import Change
@@ -60,6 +61,10 @@ class Provider(Protocol):
     def prerequisites(self) -> Sequence[str]:
         """What a preflight found missing and assumed that the provider's role would create."""
 
+    @property
+    def market(self) -> Marketplace:
+        """That of the cluster's region."""
+
     def list_pools(self) -> list[Pool]:
         """Read every pool afresh. A missing cluster raises NotFoundError, or in a preflight has no pools."""
 
@@ -73,6 +78,9 @@ class Provider(Protocol):
         """Find out whether these writes can work, beside the live `pools`. It reads, and only when there is work."""
 
     def create(self, target: Pool) -> Operation: ...
+
+    def early_fault(self, target: Pool) -> HealthIssue | None:
+        """Why a pool that is still being created gets no machines, long before the provider gives up. It only reads."""
 
     def update(self, live: Pool, target: Pool, changed: frozenset[str]) -> Operation:
         """Write the fields named in `changed`. An autoscaled pool's size is written only if "count" is one."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 
 from .._core.errors import (
     ConsentError,
+    CostError,
     GpuReadyError,
     NotAppliedError,
     OvertakenError,
@@ -16,25 +17,29 @@ from .._core.errors import (
     some,
 )
 from .._core.inputs import Json
-from .._core.operations import ALL_SENT, Operation, giving_way, rechecked, run_operations, until
+from .._core.operations import rechecked, run_operations, until
 from .._core.preflight import Preflight
 from .._core.run import Run
 from .._core.waiting import Deadline
-from .._doctor.allowance import Allowance
 from .._harm.idle import IdleNodes
 from .._harm.judge import Judge, refusal, unconsented
 from .._harm.model import Harm
 from .._model.pool import Pool, Status
+from .._model.prices import PriceList
 from .._plan import model as record
+from .._plan.cost import Cost
 from .._plan.records import handed_over
-from .advice import with_way_out
+from .apply import Applier
 from .consent import require_consent
 from .cordons import with_left_cordons
+from .cost import changes_cost, cost_of, cost_refusal
+from .fallback import Attempt, Shopper, is_unfinished
 from .harms import PlanJudge
 from .nodes import PoolNodes
 from .plan import Action, Plan, Planner, PlansByNode, Step, with_freed
 from .preview import Preview
-from .provider import Provider, Write, health_error
+from .provider import Provider, health_error
+from .quotas import QuotaCheck
 from .report import pool_result
 from .request import PoolRequest
 from .stuck import frees_a_busy_pool, with_way_out_of_the_wait, without_the_waiting
@@ -51,16 +56,22 @@ class Reconciler:
         self._nodes = nodes
         self._run = run
         self._names = {spec.name for spec in request.specs}
-        self._deadline = Deadline(run.clock, request.wait_timeout)
+        self._deadline = Deadline(
+            run.clock, request.wait_timeout + max((spec.retry_for for spec in request.specs), default=0)
+        )
         self._idle = IdleNodes(nodes.connect, request.consent, run, provider.cluster_title)
+        self._prices = PriceList(request.prices, provider.market)
         self._planner = Planner(
             rules=provider.rules,
             predict=provider.predict,
             defaults=request.defaults,
+            shopper=Shopper(provider.market, self._prices),
             allow_replace=request.allow_replace,
+            moves_back=request.allow_replace,
             check=self._check,
         )
-        self._checked: set[str] = set()
+        self._built: set[str] = set()
+        self._checked: dict[str, tuple[Attempt, ...]] = {}  # by pool, its attempts as the preflight left them
 
     def reconcile(self) -> Json:
         only_planning = self._run.check_mode or self._request.preflight
@@ -75,6 +86,9 @@ class Reconciler:
         judge = Judge(self._nodes.connect)
         outcome = rest = self._approved_plan(pools, judge)
         plan = Plan((*early.steps, *rest.steps))
+        cost = self._cost(rest, pools)
+        for warning in (warning for step in plan.steps for warning in step.warnings):
+            self._run.warn(warning)
         for step in plan.work:
             if step.target and step.target.left_behind:
                 self._run.warn(left_behind_warning(step.target))
@@ -94,6 +108,7 @@ class Reconciler:
             "absent": [{"name": spec.name, "state": "absent"} for spec in self._request.specs if not spec.present],
             "prerequisites": list(self._provider.prerequisites),
             "unlisted_pools": list(map(asdict, unlisted)),
+            "cost": cost.result() if cost else None,
         }
         if not self._run.plan_only:
             return result
@@ -105,21 +120,41 @@ class Reconciler:
             judge=judge,
             consent=self._request.consent,
         ).changes()
-        planned = record.Plan(changes=tuple(changes), unlisted_pools=tuple(unlisted if self._request.complete else ()))
+        planned = record.Plan(
+            changes=tuple(changes),
+            unlisted_pools=tuple(unlisted if self._request.complete else ()),
+            notices=tuple(
+                record.Notice("cost", each.problem) for each in self._run.refusals if isinstance(each, CostError)
+            ),
+            cost=cost.result() if cost else None,
+        )
         return result | handed_over(planned, self._run)
 
     def _plan(self, pools: list[Pool]) -> Plan:
         plan = self._planner.plan(self._request.specs, pools, self._provider.leftovers(pools))
         return self._provider.refine(plan, self._request.specs) if isinstance(self._provider, PlansByNode) else plan
 
-    def _check(self, writes: list[Write], pools: list[Pool]) -> list[GpuReadyError]:
-        """The provider's preflight. A run plans several times, and this is done once, before it has written."""
+    def _check(self, steps: list[Step], pools: list[Pool]) -> tuple[list[Step], list[GpuReadyError]]:
+        """The preflight. A run plans several times, and this is done once, before it has written."""
         preflight = Preflight(self._run)
-        names = {write.target.name for write in writes}
-        if names - self._checked and not self._run.journal:
-            self._checked |= names
+        writes = [write for step in steps if (write := step.write)]
+        if {write.target.name for write in writes} - self._checked.keys() and not self._run.journal:
             self._provider.check(writes, pools, preflight)
-        return preflight.refusals
+            checked = QuotaCheck(self._provider.market, preflight).checked(steps)
+            self._checked |= {step.name: step.attempts for step in checked if step.write}
+        return [_with_obstacles(step, self._checked.get(step.name, ())) for step in steps], preflight.refusals
+
+    def _cost(self, plan: Plan, pools: list[Pool]) -> Cost | None:
+        """The cost, once it is known to be within the limit. Prices are fetched only where it changes, and is asked."""
+        limit = self._request.max_hourly_cost
+        is_asked = limit is not None or self._run.check_mode
+        if not (is_asked and self._provider.rules.removes_machines and changes_cost(plan)):
+            return None
+        cost = cost_of(plan, pools, self._prices)
+        if limit is not None and (error := cost_refusal(cost, limit, plan, self._provider.cluster_title)):
+            error.result |= {"plan": plan.summary(), "cost": cost.result()}
+            self._run.refuse(error)
+        return cost
 
     def _approved_plan(self, pools: list[Pool], judge: Judge) -> Plan:
         plan = self._judged_plan(pools, judge)
@@ -152,7 +187,9 @@ class Reconciler:
         if not is_busy or not (freeing := list(filter(frees_a_busy_pool, self._plan(pools).work))):
             return Plan(()), self._settled(pools)
         try:
-            early = without_the_waiting(self._approved_plan(pools, Judge(self._nodes.connect)), pools)
+            whole = self._approved_plan(pools, Judge(self._nodes.connect))
+            self._cost(whole, pools)
+            early = without_the_waiting(whole, pools)
         except ConsentError as lacking:
             if any(step.retired for step in freeing):
                 raise
@@ -181,9 +218,7 @@ class Reconciler:
         """The pools once what an earlier run started has ended, so that the plan is made from the result."""
 
         def busy() -> list[str]:
-            return [
-                f"'{pool.name}' is {pool.status}" for pool in pools if pool.name in self._names and pool.status.is_busy
-            ]
+            return [f"'{pool.name}' is {pool.status}" for pool in pools if self._is_awaited(pool)]
 
         def pending() -> str | None:
             pools[:] = self._provider.list_pools()
@@ -197,6 +232,12 @@ class Reconciler:
             except WaitTimeoutError as error:
                 raise with_way_out_of_the_wait(error) from error
         return pools
+
+    def _is_awaited(self, pool: Pool) -> bool:
+        """Whether a plan has to wait for a pool. An attempt that was left is watched as it would have been."""
+        spec = next((spec for spec in self._request.specs if spec.name == pool.name), None)
+        is_taken_up = spec and spec.present and pool.name not in self._built and is_unfinished(spec, pool)
+        return spec is not None and pool.status.is_busy and not is_taken_up
 
     def _apply_or_plan_again(self, plan: Plan) -> Plan:
         for _ in range(_MOST_NEW_PLANS):
@@ -225,7 +266,17 @@ class Reconciler:
         return outcome
 
     def _carry_out(self, plan: Plan) -> list[Pool]:
-        applier = _Applier(self._provider, self._nodes, self._deadline, self._run, self._request.max_unready)
+        self._built |= {step.name for step in plan.work if step.target and not step.live}
+        # Or a pool that has just come to stand on its fallback would be planned anew.
+        self._planner = replace(self._planner, moves_back=set(self._planner.moves_back) - self._built)
+        applier = Applier(
+            provider=self._provider,
+            nodes=self._nodes,
+            deadline=self._deadline,
+            run=self._run,
+            max_unready=self._request.max_unready,
+            builder=self._planner.builder,
+        )
         at_once = self._provider.rules.pools_at_once
         first, last = ([step for step in plan.work if step.comes_last is late] for late in (False, True))
         on_idle_nodes = unconsented(self._request.consent, plan.harms)
@@ -277,60 +328,7 @@ class Reconciler:
             raise combined(faults)
 
 
-@dataclass(frozen=True)
-class _Applier:
-    """Turns a plan's steps into operations."""
-
-    provider: Provider
-    nodes: PoolNodes
-    deadline: Deadline
-    run: Run
-    max_unready: Allowance
-
-    def operation(self, step: Step) -> Operation:
-        if step.action is Action.REPLACE and step.target:
-            yield from _to_the_end(self._replace(step, step.target))
-        elif step.action is Action.DELETE:
-            for pool in step.retired[:-1]:
-                yield from _to_the_end(self.provider.delete(pool))
-            yield from self.provider.delete(step.retired[-1])
-        elif step.target:
-            yield from self._write(step, step.target)
-
-    def _write(self, step: Step, target: Pool) -> Operation:
-        if step.live is None:
-            yield from with_way_out(self.provider.create(target), step, self.provider.rules)
-        elif step.changes:
-            update = self.provider.update(step.live, target, frozenset(change.field for change in step.changes))
-            yield from with_way_out(update, step, self.provider.rules)
-
-    def _replace(self, step: Step, target: Pool) -> Operation:
-        """Build the successor, then retire the old pool, which is not touched until the new GPUs are usable."""
-        # A failed successor may hold the quota or the reservation that the next one needs.
-        failed_successors = [pool for pool in step.retired[1:] if pool.status is Status.FAILED]
-        for pool in failed_successors:
-            yield from self._retire(pool)
-        yield from self._write(step, target)
-        if step.live:
-            # When a replacement is called off, the pool that stays is the one that was being drained.
-            self.nodes.uncordon(step.live)
-        yield from self._giving_way(self.nodes.wait_until_usable(target, self.deadline, self.max_unready))
-        for pool in step.retired:
-            if pool not in failed_successors:
-                yield from self._retire(pool)
-
-    def _retire(self, pool: Pool) -> Operation:
-        yield from self._giving_way(self.nodes.drain(pool))
-        yield from self.provider.delete(pool)
-
-    def _giving_way(self, wait: Operation) -> Operation:
-        """Let the next pool go ahead of a stuck wait, where pools take turns.
-
-        Not at once, since the quota may have room for only one successor.
-        """
-        return giving_way(wait, Deadline(self.run.clock, self.deadline.seconds / 4))
-
-
-def _to_the_end(operation: Operation) -> Operation:
-    """Make even a caller that does not wait see an operation through, as more writes follow it."""
-    return (state for state in operation if state != ALL_SENT)
+def _with_obstacles(step: Step, checked: tuple[Attempt, ...]) -> Step:
+    obstacles = {each.title: each.obstacle for each in checked}
+    attempts = (replace(each, obstacle=each.obstacle or obstacles.get(each.title)) for each in step.attempts)
+    return replace(step, attempts=tuple(attempts))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from .._core.inputs import Json
 from .._model.pool import MISSING, Pool, Status, nested, plain
 from .._model.spec import PoolSpec
+from .fallback import spec_for
 from .rules import Rules
 
 
@@ -63,7 +64,7 @@ def as_listed(specs: list[PoolSpec], pools: list[Pool], rules: Rules) -> list[Js
         if generations := sorted((pool for pool in pools if pool.name == spec.name), key=_serving_first):
             pool, *others = generations
             # Where the provider does not store the GPUs, only the spec may know of them.
-            stated_gpu = spec.fields.gpu if rules.fields["gpu"].change is None else None
+            stated_gpu = spec_for(spec, pool, rules).fields.gpu if rules.fields["gpu"].change is None else None
             listed.append(pool_result(replace(pool, gpu=stated_gpu or pool.gpu), others))
         else:
             # A provider's own options say nothing about readiness, and an install script may hold secrets.

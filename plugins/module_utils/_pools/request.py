@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._core import inputs
@@ -9,6 +10,7 @@ from .._core.consent import CONSENT_OPTION, Consent
 from .._core.inputs import Json, refuse
 from .._doctor.allowance import Allowance
 from .._model.pool import Fields
+from .._model.prices import parse_price, parse_prices
 from .._model.spec import POOL_FIELDS, PoolSpec, parse_pools
 from .._plan.records import PLAN_OPTIONS
 from .rules import Rules, fit_to_provider, parse_defaults
@@ -22,11 +24,14 @@ REQUEST_OPTIONS: Json = {
     "allow_replace": {"type": "list", "elements": "str", "default": []},
     "complete": {"type": "bool", "default": False},
     "max_unready": {"type": "raw", "default": 0},
+    "prices": {"type": "raw"},
+    "max_hourly_cost": {"type": "raw"},
     "preflight": {"type": "bool", "default": False},
     **PLAN_OPTIONS,
     "wait": {"type": "bool", "default": True},
     "wait_timeout": {"type": "int", "default": 3600},
 }
+_LIMIT = "max_hourly_cost (gpu_max_hourly_cost in an inventory)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +42,8 @@ class PoolRequest:
     allow_replace: tuple[str, ...] = ()
     complete: bool = False
     max_unready: Allowance = field(default_factory=Allowance)
+    prices: Mapping[str, float] = field(default_factory=dict)
+    max_hourly_cost: float | None = None
     preflight: bool = False
     wait: bool = True
     wait_timeout: int = 3600
@@ -49,6 +56,7 @@ class PoolRequest:
             raise refuse("the task", f"has both pools and {', '.join(single)}", "Move those fields into a pool.")
         if not single and many is None:
             raise refuse("the task", "names no pool", "Give name, or a list in pools.")
+        limit = params.get("max_hourly_cost")
         return cls(
             specs=fit_to_provider(parse_pools(single or many), rules),
             defaults=parse_defaults(params.get("pool_defaults"), rules),
@@ -56,6 +64,8 @@ class PoolRequest:
             allow_replace=inputs.text_list(params["allow_replace"], "allow_replace"),
             complete=bool(params.get("complete")),
             max_unready=Allowance.parse(params.get("max_unready"), "max_unready (gpu_max_unready in an inventory)"),
+            prices=parse_prices(params.get("prices")),
+            max_hourly_cost=None if inputs.is_blank(limit) else parse_price(limit, _LIMIT),
             preflight=params["preflight"],
             wait=params["wait"],
             wait_timeout=inputs.whole_number(params["wait_timeout"], "wait_timeout", 1),

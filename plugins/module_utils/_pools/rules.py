@@ -12,7 +12,7 @@ from .._core.inputs import Json, near_miss, refuse
 from .._core.labels import in_domain
 from .._model.platforms import PROVIDER_BLOCKS
 from .._model.pool import Fields, Pool
-from .._model.spec import Parser, PoolSpec, parse_pools
+from .._model.spec import ANY_ZONE, Parser, PoolSpec, parse_pools
 from .._plan.model import ChangeClass as ChangeClass
 
 
@@ -58,6 +58,8 @@ class Rules:
     vital_kind: str = "pool"
     # How many nodes a roll for these changed fields takes away before any new one is there.
     roll_takes: Callable[[Fields, frozenset[str]], int] = lambda fields, changed: 0
+    # Whether a pool's `gpu` is attached to machines of this type, which have none of their own.
+    attaches_gpus: Callable[[str], bool] = lambda instance_type: False
     # The pool that a new cluster gets unasked. No inventory need list it.
     first_pool: str | None = None
     # Further checks that need no call to the provider.
@@ -93,9 +95,39 @@ def fit_to_provider(specs: list[PoolSpec], rules: Rules) -> list[PoolSpec]:
 
 
 def _fit(spec: PoolSpec, rules: Rules) -> PoolSpec:
+    if (spec.fallback or spec.retry_for) and not rules.removes_machines:
+        raise _unsupported(spec, "fallback" if spec.fallback else "retry_for", rules)
+    fitted = _fit_fields(spec, rules)
+    alternatives = []
+    for number, entry in enumerate(spec.fallback, start=1):
+        try:
+            alternatives.append(_fit_fields(replace(spec, fields=_overridden(spec.fields, entry, rules)), rules))
+        except InputError as error:
+            raise InputError(f"With entry {number} of its fallback, {error.problem}", error.next_step) from error
+    return replace(fitted, alternatives=tuple(alternatives))
+
+
+def _overridden(own: Fields, entry: Fields, rules: Rules) -> Fields:
+    """A pool's fields under an entry of its fallback, less those that the entry contradicts."""
+    types = entry.instance_types or own.instance_types
+    goes_together = bool(types) and rules.attaches_gpus(types[0])
+    dropped = {
+        "gpu": entry.instance_types and not goes_together,
+        "instance_type": entry.gpu and not goes_together,
+        "spot": entry.reservation,
+        "reservation": entry.spot,
+        "count": entry.autoscaling,
+        "autoscaling": entry.has("count"),
+    }
+    return own.without(*(name for name, goes in dropped.items() if goes)) | entry
+
+
+def _fit_fields(spec: PoolSpec, rules: Rules) -> PoolSpec:
     fields = {}
     for name, value in spec.fields.items():
         rule = rules.fields.get(name)
+        if rule is None and name == "zones" and value == (ANY_ZONE,):
+            continue  # the provider has only the one
         if rule is None or rule.derived:
             raise _unsupported(spec, name, rules)
         fields[name] = rule.parse(value, spec.where(name)) if rule.parse else value

@@ -20,6 +20,8 @@ _cloud_common_pool_options: >-
        'pools': gpu_pools | default(''),
        'pool_defaults': cloud_common_pool_defaults,
        'max_unready': gpu_max_unready | default(''),
+       'prices': gpu_prices | default(''),
+       'max_hourly_cost': gpu_max_hourly_cost | default(''),
        'allow_replace': gpu_allow_replace | default('')}) }}
 
 _cloud_common_present_options: >-

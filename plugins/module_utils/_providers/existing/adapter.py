@@ -16,7 +16,8 @@ from ..._harm.hold import IDLE_CHANGE
 from ..._harm.node_edits import Relabelling
 from ..._kube.drain import NODES
 from ..._kube.placement import selector_text
-from ..._model.pool import Pool, Status
+from ..._model.market import Marketplace
+from ..._model.pool import HealthIssue, Pool, Status
 from ..._model.sharing import check_sharing
 from ..._model.spec import PoolSpec
 from ..._plan import model as record
@@ -37,6 +38,7 @@ from .writer import Writer
 
 class ExistingPools:
     rules = RULES
+    market = Marketplace()
     prerequisites: Sequence[str] = ()
 
     def __init__(self, cluster: ExistingCluster, run: Run) -> None:
@@ -65,6 +67,9 @@ class ExistingPools:
             check_sharing(pool.gpu, pool.fields.sharing, spec.where("sharing"))
         # Named even where they are selected: until they are marked, nothing else tells the GPU stack which they are.
         return replace(pool, ours=True, fields=pool.fields.replace(nodes=_names(members)))
+
+    def early_fault(self, target: Pool) -> HealthIssue | None:
+        return None
 
     def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
         return

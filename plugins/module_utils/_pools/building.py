@@ -1,0 +1,95 @@
+"""Plans the attempts at a new pool or a successor, in the order of its `fallback`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from .._core.errors import InputError, ReservationFullError
+from .._model.machine import MachineType
+from .._model.pool import Fields, Pool
+from .._model.spec import ANY_ZONE, PoolSpec
+from .changes import merge_fields
+from .fallback import Attempt, Shopper, entries, lacks_the_gpus, only_of_the_fallback, restated
+from .provider import Wanted
+from .rules import Rules
+from .safeguards import check_owners_stay
+from .successors import left_behind, successor_fields
+
+
+@dataclass(frozen=True, kw_only=True)
+class Builder:
+    rules: Rules
+    predict: Callable[[Wanted], Pool]
+    defaults: Fields
+    shopper: Shopper
+
+    def attempts(
+        self, spec: PoolSpec, old: Pool | None = None, generation: int = 0, before_entry: int | None = None
+    ) -> list[Attempt]:
+        """At least one has a target. An entry that is wrong in itself is refused, though it may not be needed."""
+        attempts: list[Attempt] = []
+        for number, entry in enumerate(entries(spec)[:before_entry]):
+            try:
+                found = self._of_entry(number, entry, self._predecessor(spec, entry, old), generation)
+            except InputError as error:
+                if not number:
+                    raise
+                raise type(error)(f"With entry {number} of its fallback, {error.problem}", error.next_step) from error
+            known = [each.target.fields for each in attempts if each.target]
+            attempts += [each for each in found if not (each.target and each.target.fields in known)]
+        if not any(each.target for each in attempts):
+            raise next(each.obstacle for each in attempts if each.obstacle)
+        return attempts
+
+    def target_of(self, wanted: Wanted) -> Pool:
+        target = self.predict(wanted)
+        if (old := wanted.predecessor) is None:
+            return target
+        check_owners_stay(wanted.spec, old, target)
+        return replace(target, left_behind=left_behind(wanted.spec, old, target, self.rules))
+
+    def _predecessor(self, spec: PoolSpec, entry: PoolSpec, old: Pool | None) -> Pool | None:
+        if old is None:
+            return None
+        dropped = only_of_the_fallback(spec, old, entry, self.rules)
+        kept = old.fields.without(*(name for name in dropped if name not in ("count", "labels", "taints")))
+        return replace(old, fields=kept | {name: self.defaults[name] for name in dropped if name in self.defaults})
+
+    def _of_entry(self, number: int, entry: PoolSpec, old: Pool | None, generation: int) -> list[Attempt]:
+        """Of several types or zones, those that do not suit the cluster are passed over."""
+        refusals: list[InputError] = []
+        for definite in self._with_a_type(entry, old):
+            attempts = []
+            for wanted in self.shopper.in_each_zone(self._wanted(definite, old, generation)):
+                try:
+                    attempts.append(Attempt(entry=number, wanted=wanted, target=self.target_of(wanted)))
+                except ReservationFullError as error:
+                    attempts.append(Attempt(entry=number, wanted=wanted, obstacle=error))
+                except InputError as error:
+                    refusals.append(error)
+            if attempts:
+                return attempts
+        raise refusals[0]
+
+    def _with_a_type(self, entry: PoolSpec, old: Pool | None) -> Iterator[PoolSpec]:
+        inherited = (old.fields if old else self.defaults).instance_types
+        stays = inherited and not (old and lacks_the_gpus(entry, old) and not self.rules.attaches_gpus(inherited[0]))
+        if entry.fields.instance_types or not entry.fields.gpu or stays or not self.rules.removes_machines:
+            yield entry
+            return
+        for each in self.shopper.types_for(entry, entry.fields.gpu):
+            yield replace(entry, fields=entry.fields | _fields_of(each))
+
+    def _wanted(self, spec: PoolSpec, old: Pool | None, generation: int) -> Wanted:
+        if old is None:
+            fields = Fields(count=1, labels={}, taints=()) | merge_fields(spec, self.defaults, self.rules)
+        else:
+            fields = successor_fields(spec, old, self.defaults, self.rules)
+        wanted = Wanted(spec=spec, fields=fields, defaults=self.defaults, predecessor=old, generation=generation)
+        return restated(wanted, Fields(zones=(ANY_ZONE,))) if spec.fields.zones == (ANY_ZONE,) else wanted
+
+
+def _fields_of(machine_type: MachineType) -> Fields:
+    """The GPUs too, in the provider's own spelling."""
+    return Fields(instance_types=(machine_type.name,), gpu=machine_type.gpu)
