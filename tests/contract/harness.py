@@ -199,6 +199,10 @@ class Harness(ABC):
         """Have the cloud refuse a pool's deletion with a conflict that never clears by itself."""
         pytest.skip(f"{self.provider} has no lock on a pool")
 
+    def machines(self, name):
+        """A pool's machines in the stand-in, each as a NodeMachine and a value that changes with every boot."""
+        raise NotImplementedError
+
     @classmethod
     def costs(cls):
         """The change class of each field."""
