@@ -101,10 +101,31 @@ gpu_node_name:
   type: str
 gpu_batch_size:
   description:
-    - For C(bare_metal) and C(upgrade_driver), the hosts that are drained at a time after the first. A number, or a
-      share such as V(25%).
+    - The GPU hosts that are drained at a time after the first. A number from 1, or a share such as V(25%).
+    - Like the next two, it may stand on a host or on its cluster. Where hosts differ, the smallest counts.
   type: raw
   default: 1
+gpu_max_out_of_service:
+  description:
+    - The most nodes of a cluster that may be in maintenance at once, with those that earlier runs left and those that
+      you drained with M(gpuready.k8s.gpu_node_maintenance). Batches shrink to fit, and a drain beyond it is refused.
+    - Unstated, such nodes give a warning.
+  type: int
+gpu_canary_checks:
+  description:
+    - The checks of M(gpuready.k8s.gpu_workload_check) that a cluster's first drained node must pass before it is
+      uncordoned, as must one that an earlier run left. V(none) turns them off. C(gpu_verify) gives their options.
+    - Unstated, C(upgrade_driver) runs V(cuda), whose pod gets two minutes to start, and C(bare_metal) runs it only to
+      finish an upgrade.
+    - A check that cannot run, as for want of its image or of the role C(gpuready-verify), gives a warning. With
+      C(require_all) in C(gpu_verify) it stops the run.
+  type: list
+gpu_upgrade_give_up:
+  description:
+    - For C(upgrade_driver), return the nodes that an upgrade left out of service, each with the driver that is loaded
+      on it. Packages that had moved on are put back. No other host is changed, and no version is needed.
+  type: bool
+  default: false
 gpu_snapshot:
   description: For C(doctor), a file or a dump's folder to read in place of the cluster and its cloud.
   type: path
@@ -138,7 +159,8 @@ gpu_approved_plan:
   type: path
 gpu_plan_for:
   description:
-    - For C(plan), the playbook whose run is planned. It is V(cloud), V(stack), V(bare_metal) or V(upgrade_driver).
+    - For C(plan), the playbook whose run is planned. It is V(cloud), V(stack), V(bare_metal), V(upgrade_driver) or
+      V(remove_host_stack).
     - V(all) plans what the first three would do together.
   type: str
   default: all

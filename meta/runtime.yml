@@ -25,9 +25,9 @@ plugin_routing:
     gpu_cluster: *shared_action
     gpu_cluster_info: *shared_action
     gpu_host_driver: *shared_action
+    gpu_host_removal: *shared_action
     gpu_host_runtime: *shared_action
     gpu_host_stack_info: *shared_action
-    gpu_node_maintenance: *shared_action
     gpu_node_pool: *shared_action
     gpu_node_pool_info: *shared_action
     gpu_readiness_info: *shared_action

@@ -64,10 +64,13 @@
         tasks_from: host
 
 - name: Set up the hosts that must be drained, a batch at a time
-  hosts: "{{ groups | gpuready.k8s._hosts_in_order('_gpuready_resume', '_gpuready_drain') }}"
+  hosts: "{{ _in_order }}"
   gather_facts: false
   become: true
-  serial: [1, "{{ gpu_batch_size | default(1, true) }}"]
+  serial: "{{ _in_order | gpuready.k8s._batches(hostvars) }}"
+  vars:
+    _in_order: >-
+      {{ groups | gpuready.k8s._hosts_in_order('_gpuready_resume', '_gpuready_drain') }}
   tasks:
     - name: Install the host stack
       ansible.builtin.import_role:

@@ -61,6 +61,8 @@
     # What the planned playbook would set.
     nvidia_gpu_stack_driver_upgrade: >-
       {{ _plan_for == 'upgrade_driver' or hostvars[inventory_hostname].nvidia_gpu_stack_driver_upgrade | default(false) }}
+    nvidia_gpu_stack_host_remove: >-
+      {{ _plan_for == 'remove_host_stack' or hostvars[inventory_hostname].nvidia_gpu_stack_host_remove | default(false) }}
   tasks:
     - name: Check for misspelt variables
       gpuready.k8s.gpu_variables_info:

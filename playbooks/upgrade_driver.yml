@@ -31,15 +31,17 @@
       ansible.builtin.group_by:
         key: _gpuready_upgrade_{{ nvidia_gpu_stack_host_needs }}
       changed_when: false
+      when: nvidia_gpu_stack_host_needs == 'resume' or not _nvidia_gpu_stack_terms.gives_up
 
 # A node that an earlier run left drained goes first, so that it is the canary and no second node is lost.
 - name: Upgrade one canary, and then batches
-  hosts: >-
-    {{ groups | gpuready.k8s._hosts_in_order('_gpuready_upgrade_resume', '_gpuready_upgrade_drain', '_gpuready_upgrade_changes') }}
+  hosts: "{{ _in_order }}"
   gather_facts: false
   become: true
-  serial: [1, "{{ gpu_batch_size | default(1, true) }}"]
+  serial: "{{ _in_order | gpuready.k8s._batches(hostvars) }}"
   vars:
+    _in_order: >-
+      {{ groups | gpuready.k8s._hosts_in_order('_gpuready_upgrade_resume', '_gpuready_upgrade_drain', '_gpuready_upgrade_changes') }}
     nvidia_gpu_stack_driver_upgrade: true
   tasks:
     - name: Drain, upgrade and bring back the host

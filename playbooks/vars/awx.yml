@@ -74,6 +74,7 @@ _awx_job_templates:
   doctor: [gpu_doctor_deep, gpu_max_unready]
   verify: [gpu_verify_checks, gpu_verify_nodes]
   upgrade_driver: [nvidia_gpu_stack_driver_version, gpu_allow_disruption, gpu_batch_size]
+  remove_host_stack: [gpu_allow_disruption, gpu_batch_size]
   import: []
   images: [nvidia_gpu_stack_mirror]
   teardown: [gpu_teardown_confirm, gpu_allow_disruption]
@@ -84,6 +85,7 @@ _awx_workflows:
   stack: [verify]
   bare_metal: [verify]
   upgrade_driver: [verify]
+  remove_host_stack: []
 
 _awx_appliable: "{{ _awx_workflows | dict2items | selectattr('value', 'eq', ['verify']) | map(attribute='key') }}"
 

@@ -6,6 +6,7 @@ _plannable:
   stack: {needs: [clusters], works_on: [existing]}
   bare_metal: {needs: [hosts], works_on: [hosts, existing], widens_to: [clusters, hosts]}
   upgrade_driver: {needs: [hosts], works_on: [hosts], widens_to: [hosts]}
+  remove_host_stack: {needs: [hosts], works_on: [hosts], widens_to: [hosts]}
 
 _plan_for: "{{ gpu_plan_for | default('all', true) | trim }}"
 _plan_wishes: "{{ _plannable[_plan_for] | default(_plannable.all) }}"

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from ansible.errors import AnsibleUndefinedVariable
+from ansible.utils.display import Display
 
 from ..module_utils._core.errors import GpuReadyError
 from ..module_utils._core.inputs import Json, is_blank, one_of
@@ -14,14 +15,15 @@ from ..module_utils._plan.records import assemble
 from ..module_utils._providers.eks import token_plugin
 from ..plugin_utils._action import ModuleAction
 from ..plugin_utils._in_process import CAN_RUN_IN_PROCESS, preload, through_json
-from ..plugin_utils._steps import binding, result, review, stack
+from ..plugin_utils._show import plain
+from ..plugin_utils._steps import binding, rack, result, review, stack
 from ..plugin_utils._steps.host import Host, ModuleFailedError
 from ..plugin_utils._steps.planning import Planning, existing_target
 from . import gpu_apply
 
 _STEPS = (
     *("identify", "refuse_twins", "forget_plans", "plan", "review", "review_with_hosts"),
-    *("fail", "finish", "iam_role"),
+    *("fail", "finish", "iam_role", "rack_terms", "canary"),
 )
 _REVIEWED_FOR = "_nvidia_gpu_stack_reviewed_for"
 _CLOUD_MODULES = ("gpu_cluster", "gpu_cluster_info", "gpu_node_pool", "gpu_node_pool_info")
@@ -112,8 +114,16 @@ class ActionModule(ModuleAction):
     def _finish(self, host: Host, inputs: Json) -> Json:
         return result.await_gpus(host, inputs["run_so_far"], publish=inputs["publish"])
 
+    def _rack_terms(self, host: Host, inputs: Json) -> Json:
+        return {"terms": rack.read_terms(host, self._task_vars["hostvars"][host.cluster])}
+
+    def _canary(self, host: Host, inputs: Json) -> Json:
+        if untested := rack.check_canary(host, inputs):
+            Display().warning(plain(untested))
+        return {}
+
     def _iam_role(self, host: Host, inputs: Json) -> Json:
-        """The one step that writes. amazon.aws always deprecates a return value, which no user can act on."""
+        """amazon.aws always deprecates a return value, which no user can act on."""
         name = "amazon.aws.iam_role"
         reply: Json = self._execute_module(
             name, self._stated_defaults("group/amazon.aws.aws", name) | inputs, task_vars=self._task_vars

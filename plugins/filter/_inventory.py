@@ -145,6 +145,21 @@ def hosts_in_order(groups: Mapping[str, Iterable[str]], *wanted: str) -> list[st
     return [host for group in wanted for host in sorted(groups.get(group, ()), key=str.lower)] or "!all"
 
 
+def batches(hosts: list[str] | str, hostvars: HostVariables) -> list[int]:
+    """A play's `serial`. A batch leaves room for the nodes out of service that the play will not return."""
+    checked = [] if isinstance(hosts, str) else [hostvars[host] for host in hosts]
+    nodes = {(variable_text(each, "gpu_node_name") or each["inventory_hostname"]).lower() for each in checked}
+    sizes = []
+    for variables in checked:
+        terms, node = variables["_nvidia_gpu_stack_terms"], variables["_nvidia_gpu_stack_node_result"]
+        size = terms["batch_size"]
+        sizes.append(size if isinstance(size, int) else len(checked) * int(size.removesuffix("%")) // 100)
+        if terms["max_out"]:
+            staying_out = {*node.get("others_out_of_service", ())} - nodes
+            sizes.append(terms["max_out"] - len(staying_out))
+    return [1, max(1, min(sizes, default=1))]
+
+
 def host_readings(hosts: Iterable[str], cluster: str, hostvars: HostVariables) -> list[Variables]:
     """What doctor.yml read on the hosts of a cluster. The cluster "" stands for the hosts that are judged alone."""
     each_host = (hostvars[host] for host in hosts)
@@ -184,6 +199,6 @@ class FilterModule:
     def filters(self) -> dict[str, Callable[..., object]]:
         every = (
             *(provider, names, user_path, survey, host_pools, pool_of_node, hosts_in_order, host_readings),
-            *(diagnosed_twins, left_out_twins, identity_seen, confirmations, user_environment, scope),
+            *(diagnosed_twins, left_out_twins, identity_seen, confirmations, user_environment, scope, batches),
         )
         return {f"_{function.__name__}": function for function in every}

@@ -41,7 +41,8 @@ def host_needs(plan: Result, node: Result) -> str:
     """What a host needs, from its plan and from gpu_node_maintenance's look at its node."""
     if plan["skipped_because"]:
         return "no_gpu"
-    if node.get("was_in_maintenance"):
+    is_unfinished = plan["disruptions"] or plan["commands"] or plan["restarted_services"]
+    if node.get("standing") in ("own", "left") or (node.get("standing") == "unclaimed" and is_unfinished):
         return "resume"
     if plan["disruptions"]:
         return "drain"
@@ -55,6 +56,14 @@ def command_failure(results: Sequence[Result]) -> str:
     last = results[-1]
     stdout, stderr = (" ".join(last.get(lines, [])[-_LAST_LINES:]) for lines in ("stdout_lines", "stderr_lines"))
     return f"{last['item']['name']}: {stdout} {stderr or last.get('msg', '')}"
+
+
+def is_locked_out(result: Result) -> bool:
+    """apt-get has waited for the lock by itself."""
+    from ..module_utils._host.packages.manager import LOCKED
+
+    said = f"{result.get('stdout')} {result.get('stderr')}"
+    return bool(result.get("rc") and result["cmd"][0] != "apt-get" and LOCKED.search(said))
 
 
 def result_lines(result: Result, subject: str) -> list[str]:
@@ -79,5 +88,13 @@ def file_texts(paths: Iterable[str]) -> dict[str, str]:
 
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., object]]:
-        every = (cloud_teardown, existing_teardown, host_needs, command_failure, result_lines, file_texts)
+        every = (
+            cloud_teardown,
+            existing_teardown,
+            host_needs,
+            command_failure,
+            is_locked_out,
+            result_lines,
+            file_texts,
+        )
         return {f"_{function.__name__}": function for function in every}

@@ -62,7 +62,7 @@ ansible_facts:
           description: The versions of the loaded module, the one on disk and the libraries, and nvidia-smi's complaint.
           type: dict
           sample: {loaded: 580.95.05, loaded_flavour: open, installed: 580.178.04, installed_flavour: open,
-                   libraries: 580.178.04, mismatch: true, smi_error: null}
+                   libraries: 580.178.04, mismatch: true, files_missing: false, smi_error: null}
         nouveau:
           description: Whether nouveau or its successor nova is loaded.
           type: bool
@@ -89,10 +89,11 @@ ansible_facts:
             - The container runtime, with containerd's effective config after imports.
             - C(problem) says why containerd would not start again. C(ignored_drop_ins) mention NVIDIA, but no import
               covers them. C(memlock) is the limit of the running process.
+            - C(handler_drift) names the settings in which the handler C(nvidia) differs from runc.
           type: dict
           sample: {name: containerd, version: 1.7.24, service: containerd, config: /etc/containerd/config.toml,
                    nvidia_handler: true, default_runtime: nvidia, systemd_cgroup: true, cdi: false,
-                   ignored_drop_ins: [], memlock: unlimited, problem: null}
+                   ignored_drop_ins: [], handler_drift: [], memlock: unlimited, problem: null}
         toolkit:
           description: Whether the NVIDIA Container Toolkit is installed on the host.
           type: bool

@@ -60,6 +60,22 @@ options:
     description: A branch of the driver means its newest version, and someone else's driver is refused.
     type: bool
     default: false
+  give_up:
+    description: Plan for the driver that is loaded, whatever O(driver_version) and an unfinished upgrade say. With none
+      loaded, it is the one that is built, or else the one before the upgrade.
+    type: bool
+    default: false
+  remove:
+    description: Plan what M(gpuready.k8s.gpu_host_removal) would do.
+    type: bool
+    default: false
+  download:
+    description:
+      - For a plan that needs a drain, wait up to ten minutes for the package manager's lock, and fetch the packages
+        into its cache. Nothing is installed.
+      - It then fails unless C(/usr) and C(/var/lib) have 500 MB free, in C(/usr) beyond the growth that apt announces.
+    type: bool
+    default: false
   cuda_repository:
     description:
       - NVIDIA's CUDA repository or a mirror. C({distro}) and C({arch}) are filled in.
@@ -73,6 +89,7 @@ options:
       - The URL of the CUDA repository's signing key. If never stated, NVIDIA's file for the system, in that repository.
         Signatures are always checked.
       - For apt, a key whose URL ends in C(.gpg) is binary. Any other is armoured.
+      - To fetch a repository's key again, remove its C(gpuready-*) file from C(/usr/share/keyrings) or C(/etc/pki).
     type: str
   toolkit_repository:
     description:

@@ -9,7 +9,7 @@ short_description: Take a step of the collection's own roles
 version_added: 0.1.0
 description:
   - Not for direct use, as its steps depend on the roles' private variables. Call a role or a playbook instead.
-  - It runs several of the other modules in one task. Only the step C(iam_role) writes.
+  - It runs several of the other modules in one task. Only the steps C(iam_role) and C(canary) write.
 author: The gpuready.k8s maintainers
 attributes:
   check_mode:

@@ -3,12 +3,16 @@
 import json
 import os
 import re
+import socket
 from dataclasses import asdict, replace
 
 import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._host.steps import Plan
 
 from tests.contract.fake_api import GPU_CONTAINER
+from tests.integration.readiness_support import MACHINE, install
+from tests.sandbox.kube.behaviours.workloads import GpuWorkloads, Health
+from tests.sandbox.waiting import eventually
 
 HARMLESS = Plan(
     machine_id="",
@@ -52,8 +56,8 @@ def play(ansible, playbook, hosts, batch_size):
     """The run, and for each batch the hosts that got as far as their services."""
     run = ansible.playbook(
         f"playbooks/{playbook}.yml",
-        inventory={"gpu_hosts": {"hosts": hosts}},
-        extra_vars={"gpu_allow_disruption": True, "gpu_batch_size": batch_size},
+        inventory={"gpu_hosts": {"hosts": hosts, "vars": {"gpu_batch_size": batch_size}}},
+        extra_vars={"gpu_allow_disruption": True},
         # With a Python in sight, the role installs none.
         env={"PATH": f"{ansible.python.parent}:{os.defpath}"},
     )
@@ -63,7 +67,7 @@ def play(ansible, playbook, hosts, batch_size):
 
 @pytest.mark.parametrize(
     ("trouble", "says"),
-    [(FAILS, "driver_version=580.95.05"), pytest.param(VANISHES, "contact with b was lost", marks=pytest.mark.slow)],
+    [(FAILS, "driver_version=580.95.05"), pytest.param(VANISHES, "No contact with b", marks=pytest.mark.slow)],
 )
 def test_an_upgrade_finishes_the_batch_of_a_failed_host_and_starts_no_other(ansible, host, trouble, says):
     hosts = host("d") | host("c") | host("b", driver=trouble) | host("a")
@@ -76,6 +80,52 @@ def test_hosts_whose_need_of_a_drain_shows_late_are_not_drained_at_once(ansible,
     hosts = host("a", HARMLESS) | host("b", HARMLESS) | host("c", HARMLESS, HARMLESS)
     run, batches = play(ansible, "bare_metal", hosts, "")
     assert (run.rc, batches) == (0, ["c", "a", "b"])
+
+
+@pytest.mark.slow
+def test_a_lost_host_stops_the_run_by_name_before_any_change(ansible, host, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        lost = {
+            "ansible_host": "127.0.0.1",
+            "ansible_port": closed.getsockname()[1],
+            "ansible_ssh_args": "-F /dev/null",
+        }
+        run, _ = play(ansible, "bare_metal", {"a": lost} | host("b", HARMLESS, HARMLESS), "")
+    assert (run.rc, "leave it out with --limit '!a'" in run.output, modules_run(tmp_path)) == (2, True, set())
+
+
+@pytest.mark.slow
+def test_a_canary_that_fails_cuda_stays_cordoned_until_it_passes(ansible, host, cluster):
+    health = {"a": Health(cuda_error="system not yet initialized")}
+    cluster.behaviours.append(GpuWorkloads(health))
+    cluster.set_machines("rack", [replace(MACHINE, name=name) for name in "abc"])
+    install(cluster)
+    eventually(lambda: all(map(cluster.allocatable, "abc")), 120)
+    hosts = host("a") | host("b") | host("c")
+
+    def upgrade():
+        run = ansible.playbook(
+            "playbooks/upgrade_driver.yml",
+            inventory={
+                "gpu_clusters": {
+                    "hosts": {"rack": {"gpu_kubeconfig": str(cluster.kubeconfig), "gpu_batch_size": "99%"}}
+                },
+                "gpu_hosts": {"hosts": hosts, "vars": {"gpu_member_of": "rack"}},
+            },
+            extra_vars={"gpu_allow_disruption": True},
+            env={"PATH": f"{ansible.python.parent}:{os.defpath}", "ANSIBLE_SHOW_CUSTOM_STATS": "true"},
+        )
+        nodes = cluster.api.items("/api/v1/nodes")
+        cordoned = [node["metadata"]["name"] for node in nodes if node["spec"].get("unschedulable")]
+        return run.rc, cordoned, " ".join(run.output.split())
+
+    rc, cordoned, said = upgrade()
+    assert (rc, cordoned, said.count("PLAY [Upgrade"), "system not yet initialized" in said) == (2, ["a"], 1, True)
+    health.clear()
+    rc, cordoned, said = upgrade()
+    assert (rc, cordoned, said.count("PLAY [Upgrade"), said.count("passed cuda")) == (0, [], 2, 1)
+    assert re.search(r"gpuready_hosts: .* c: driver: 580.178.04 out_of_service_seconds: [0-9]", said)
 
 
 @pytest.fixture

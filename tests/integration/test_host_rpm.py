@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import GpuReadyError
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.run import Run
 from ansible_collections.gpuready.k8s.plugins.module_utils._host.machine import NOT_FOUND, Outcome
+from ansible_collections.gpuready.k8s.plugins.module_utils._host.removal import remove_stack
 
 from tests.sandbox.hosts.commands import run
 from tests.sandbox.hosts.packages import signing_key
@@ -129,6 +131,19 @@ def test_zypper_installs_holds_and_changes_series(tmp_path, served):
     assert driver(packages) == {NEXT}
     assert not [name for name in packages if "G06" in name]
     assert driver(host.converge(driver_version=580)) == {NEW}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("system", "kernel"), [("rocky 9.6", RHEL_KERNEL), ("sles 15.6", SUSE_KERNEL)])
+def test_a_download_changes_no_package_and_a_removal_lifts_the_locks(tmp_path, served, system, kernel):
+    host = RpmHost(tmp_path, served, system=system, kernel=kernel)
+    before = host.converge(driver_version=OLD)
+    host.write("/proc/driver/nvidia/version", f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {OLD}  x")
+    assert host.plan(driver_version=NEW, allow_disruption=True, download=True)["disruptions"]
+    assert host.packages() == before
+    remove_stack(host, {"nccl": False, "dcgm": False, "allow_disruption": True}, Run())
+    assert [name for name in host.packages() if "nvidia" in name] == []
+    assert "nvidia" not in host.value("/etc/zypp/locks") + host.value("/etc/dnf/plugins/versionlock.list")
 
 
 def test_zypper_finds_the_running_kernels_headers_for_the_proprietary_module(tmp_path, served):

@@ -47,11 +47,12 @@ def is_cordoned(cluster):
 
 def test_a_budget_holds_up_the_drain_and_the_plugin_stops_last(cluster):
     cluster.kubectl("run", "job", "--image=job", "--labels=app=job")
+    cluster.kubectl("run", "other", "--image=job", '--overrides={"spec": {"nodeName": "a"}}')
     cluster.kubectl("create", "poddisruptionbudget", "keep-job", "--selector=app=job", "--min-available=1")
     cluster.kubectl("wait", "--for=jsonpath={.status.currentHealthy}=1", "--timeout=120s", "pdb/keep-job")
     with pytest.raises(WaitTimeoutError, match=r"pod default/job .*budget keep-job.*stays cordoned"):
         maintain(cluster, "drained", wait_timeout=1)
-    assert (pods(cluster), is_cordoned(cluster)) == (["job", "plugin"], True)
+    assert (pods(cluster), is_cordoned(cluster)) == (["job", "other", "plugin"], True)
 
     cluster.kubectl("delete", "pdb", "keep-job")
     assert maintain(cluster, "drained")["gpus"] == 0

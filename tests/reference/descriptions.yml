@@ -8,6 +8,7 @@ playbooks:
   doctor: Says why GPUs are not usable, and fails if they are not. It only reads.
   verify: Runs CUDA, DCGM, NCCL and vLLM checks on free GPUs.
   upgrade_driver: Moves the hosts to the driver in `nvidia_gpu_stack_driver_version`, one canary and then batches.
+  remove_host_stack: Drains each GPU host, takes off it what `bare_metal` put there, and reboots it.
   teardown: Lists what the collection made, and removes it once that is confirmed.
   import: Writes each cluster's live pools to `CLUSTER-pools.yml`, as an inventory. It only reads.
   images: Prints the images and the chart that a mirror must hold.
@@ -44,6 +45,8 @@ artifacts:
     From `cloud`, `stack` and `bare_metal`. It has `ready`, `gpus`, `schedulable_gpus`, `expected_gpus`, `pools`, and the codes of the `findings`.
   gpuready_plan: >-
     From `plan`. It has `has_changes`, the lines of the `summary`, `consent_needed`, the `plan_file`, and its text in `files`.
+  gpuready_hosts: >-
+    From the playbooks that change GPU hosts, and `plan`. By host, it has the loaded `driver` and its node's `out_of_service_seconds`.
   gpuready_import: From `import`. It is the text of the inventory.
   gpuready_doctor: >-
     From `doctor`. It has `ready`, `gpus`, `schedulable_gpus`, `expected_gpus`, `pools`, `findings`, and

@@ -119,6 +119,7 @@ Files on a GPU host:
       The units that were stopped for a change of driver, one a line. It is removed once they run again.
     "`/run/gpuready/runtime-undo.json`": >-
       The container runtime's files as they were, from the first edit until it is known to be well. A reboot clears it.
+    "`/run/gpuready/removal-needs-reboot`": A removal of the stack has begun, and the reboot that ends it is still owed.
     "`gpuready-cuda`, `gpuready-container-toolkit`": >-
       The two package repositories, in `/etc/apt/sources.list.d`, `/etc/yum.repos.d` or `/etc/zypp/repos.d`. Their keys
       have the same names in `/usr/share/keyrings` or `/etc/pki`. Remove a key to fetch it again from the same URL.

@@ -82,7 +82,7 @@ def test_the_inventory_variables_are_those_that_are_read():
 def test_every_playbook_fact_and_artifact_is_described():
     assert OUTPUTS["playbooks"].keys() == {path.stem for path in ROOT.glob("playbooks/[!_]*.yml")}
     assert OUTPUTS["artifacts"].keys() == set(
-        re.findall(r"\bgpuready_\w+", text_of("playbooks/*.yml", "playbooks/t*/*", STEPS))
+        re.findall(r"\bgpuready_\w+", text_of("playbooks/*.yml", "playbooks/t*/*", "roles/*/tasks/host/*", STEPS))
     )
     tasks = text_of("roles/*/tasks/**/*.yml")
     blocks = (block for _, block in re.findall(r"(?m)^( +)ansible\.builtin\.set_fact:\n((?:\1 .*\n)+)", tasks))

@@ -19,3 +19,5 @@ gpu_hosts:
 all:
   vars:
     nvidia_gpu_stack_wait_timeout: 300
+    # The test hosts can pull no image.
+    gpu_canary_checks: none

@@ -79,7 +79,9 @@ MAINTENANCE_KEY = _stored(
     "gpuready/maintenance",
     "Taint and annotation on nodes",
     "The node is out of service for work on its host. The taint keeps off the DaemonSet pods that use its GPUs. The "
-    "annotation is JSON with `version` 1 and `gpus`, the number that must come back.",
+    "annotation is JSON with `version` 1, the `gpus` that must come back, a `holder`, a `purpose` and `since` when. A "
+    "playbook adds a `heartbeat` every 5 seconds, and drops its `holder` as it ends. While it works under a person's "
+    "drain, that is in `kept_for` and `kept_by`. A record with only `gpus` is an earlier release's.",
 )
 
 POOLS_ANNOTATION = _stored(

@@ -91,6 +91,12 @@ class Code(Enum):
         "A startup, maintenance or quarantine taint keeps the stack off.",
         other_severity="It is a warning if the stack runs.",
     )
+    MAINTENANCE_INTERRUPTED = Row(
+        _CLUSTER,
+        _ERROR,
+        "A playbook took the node out of service, and ended without returning it.",
+        traits=Trait.ON_PURPOSE | Trait.OF_THE_CLUSTER,
+    )
     POOL_LABELS_MISSING = Row(
         _CLUSTER,
         _ERROR,
@@ -482,6 +488,7 @@ class Code(Enum):
     GPU_WITHOUT_DRIVER = Row(_HOST, _ERROR, "No driver holds a GPU, although NVIDIA's holds others of its model.")
     GPUS_PASSED_THROUGH = Row(_HOST, _ERROR, "Every GPU is bound to vfio-pci.")
     HOST_DRIVER_MISSING = Row(_HOST, _ERROR, "Neither the host nor a DaemonSet has a driver.")
+    RUNTIME_HANDLER_DRIFTED = Row(_HOST, _WARNING, "The `nvidia` handler lacks settings that runc has.")
     HOST_DRIVER_NOT_LOADED = Row(_HOST, _ERROR, "The driver is installed and not loaded.")
     HOST_DRIVER_BROKEN = Row(_HOST, _ERROR, "The driver is loaded, and `nvidia-smi` fails.")
     HOST_TOOLKIT_MISSING = Row(

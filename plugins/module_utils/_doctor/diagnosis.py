@@ -93,6 +93,7 @@ _HOST_CHAIN: Sequence[Callable[[Host, NodeContext | None], Cause | None]] = (
     host.other_driver,
     host.driver_flavour,
     host.driver_versions,
+    host.driver_files,
     host.driver_works,
     host.gpu_left_out,
     host.fabric_manager,
@@ -100,6 +101,12 @@ _HOST_CHAIN: Sequence[Callable[[Host, NodeContext | None], Cause | None]] = (
 )
 # These hold wherever the chain breaks.
 _REMARKS: Sequence[Link] = (node.our_cordon, node.gpu_condition, counts.wrong_model)
+# What a host shows between two steps of a playbook. Their own fixes would be wrong there.
+_MID_UPGRADE = (
+    *(Code.DRIVER_VERSION_MISMATCH, Code.HOST_DRIVER_MISSING, Code.HOST_DRIVER_NOT_LOADED, Code.HOST_DRIVER_BROKEN),
+    *(Code.FABRIC_MANAGER_NOT_RUNNING, Code.FABRIC_MANAGER_MISMATCH, Code.HOST_TOOLKIT_MISSING),
+    Code.RUNTIME_HANDLER_MISSING,
+)
 _SUMS_UP = (Code.NO_GPU_NODES, Code.NO_WORKING_NODE)
 _POOL_CHECKS = (pools.state, pools.unfinished_replacement, pools.unknown_hardware, pools.future_nodes)
 _CLUSTER_CHECKS = (
@@ -279,6 +286,8 @@ def _with_host(verdict: Verdict) -> Verdict:
     remarks = (*verdict.remarks, *(cause for cause in causes if not cause.is_error))
     if (fault := next((cause for cause in causes if cause.is_error), None)) is None:
         return replace(verdict, remarks=remarks)
+    if verdict.fault and node.is_under_work(verdict.context.node) and fault.code in _MID_UPGRADE:
+        return replace(verdict, remarks=remarks)
     if verdict.fault and verdict.fault.code.has(Trait.OF_THE_CLUSTER):
         remarks = (verdict.fault, *remarks)
     return replace(verdict, fault=fault, remarks=remarks)
@@ -302,7 +311,9 @@ def _judge(context: NodeContext, gpu_chain: Sequence[Link]) -> Verdict:
 def _occurrences(verdict: Verdict) -> Iterator[Occurrence]:
     subject = verdict.context.node
     for cause in filter(None, (verdict.fault, *verdict.remarks)):
-        is_excused = cause.is_error and (not verdict.pools or node.is_excused(verdict.context))
+        # Nobody meant such a node to stay out. Only a wait, which is for a run's own changes, lets it pass.
+        is_lost = cause.code is Code.MAINTENANCE_INTERRUPTED and verdict.context.survey.snapshot.has_workloads
+        is_excused = cause.is_error and not is_lost and (not verdict.pools or node.is_excused(verdict.context))
         yield Occurrence(cause.as_warning() if is_excused else cause, subject.name, verdict.pools)
 
 

@@ -25,7 +25,7 @@ OPTIONS: dict[str, Any] = {
     "install_error": {"type": "str"},
 }
 
-_INITRAMFS_STAMP = "/var/lib/gpuready/initramfs-without-nouveau"
+INITRAMFS_STAMP = "/var/lib/gpuready/initramfs-without-nouveau"
 _UNLOAD_ORDER = ("nvidia_drm", "nvidia_modeset", "nvidia_uvm", "nvidia_peermem", "nvidia_fs", "gdrdrv", "nvidia")
 _BUILD_SECONDS = 3600
 _LOAD_SECONDS = 300
@@ -74,6 +74,14 @@ def _not_built(machine: Machine, version: str, otherwise: str = "") -> GpuReadyE
     )
 
 
+def rebuild_initramfs(machine: Machine) -> None:
+    argv = system_of(read_release(machine)).initramfs
+    outcome = machine.run(*argv, seconds=_BUILD_SECONDS)
+    # A host that boots from the network has no initramfs of its own.
+    if outcome.status not in (0, NOT_FOUND):
+        raise GpuReadyError(f"{argv[0]} failed: {outcome.complaint}", "Mend that before the next reboot.")
+
+
 class _Activation:
     def __init__(self, machine: Machine, run: Run) -> None:
         self._machine = machine
@@ -89,7 +97,7 @@ class _Activation:
 
     def evict_rivals(self) -> str | None:
         """Unload the modules that keep NVIDIA's off the GPUs. Gives the reason for a reboot, if one is needed."""
-        if not self._machine.exists(_INITRAMFS_STAMP):
+        if not self._machine.exists(INITRAMFS_STAMP):
             self._rebuild_initramfs()
         for name in kernel.loaded_rivals(self._machine):
             if kernel.is_loaded(self._machine, name) and self._try(f"unloaded {name}", "modprobe", "-r", name):
@@ -98,12 +106,8 @@ class _Activation:
 
     def _rebuild_initramfs(self) -> None:
         if not self._run.check_mode:
-            argv = system_of(read_release(self._machine)).initramfs
-            outcome = self._machine.run(*argv, seconds=_BUILD_SECONDS)
-            # A host that boots from the network has no initramfs of its own.
-            if outcome.status not in (0, NOT_FOUND):
-                raise GpuReadyError(f"{argv[0]} failed: {outcome.complaint}", "Mend that before the next reboot.")
-            self._machine.write(_INITRAMFS_STAMP, "")
+            rebuild_initramfs(self._machine)
+            self._machine.write(INITRAMFS_STAMP, "")
         self._run.journal.append("rebuilt the initramfs without nouveau")
 
     def build(self, version: str) -> None:

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from .._core.errors import ConflictError, GpuReadyError, InputError
 from .hardware import OPEN, PROPRIETARY, Device
 from .host import Host
+from .kernel import CONTAINER_DRIVER
 from .machine import Machine
 from .origins import ANYWHERE, Origin
 from .repositories import cuda_repository
@@ -69,10 +70,10 @@ def owner_of(host: Host, settings: Settings, marker: Marker | None) -> str:
                 f"The two do not mix. Drain the node, remove the driver's packages and {MARKER_FILE}, and run again.",
             )
         return OURS
-    in_container = host.machine.exists("/run/nvidia/driver/usr") and not host.driver.installed
+    in_container = host.machine.exists(CONTAINER_DRIVER) and not host.driver.installed
     if settings.source == OPERATOR or in_container:
         return OPERATOR
-    if host.driver.version is None:
+    if not host.has_driver_on_disk:
         return OURS
     if settings.adopt and (not host.family or host.machine.exists("/usr/bin/nvidia-uninstall")):
         raise ConflictError(
@@ -87,11 +88,13 @@ def choose(host: Host, settings: Settings, marker: Marker | None) -> Choice:
     source = marker.source if marker else settings.source or NVIDIA
     if source not in host.system.sources:
         raise InputError(f"{host.release.id} has no driver packages of its own.", f"Set driver_source to {NVIDIA}.")
-    current = marker.version if marker else host.driver.version
+    current = _current(host, settings, marker)
     keeps = current and (settings.branch is None or (settings.branch == branch_of(current) and not settings.upgrade))
     version = settings.exact_version or (current if keeps else None)
     module = host.driver.installed or host.driver.loaded
     kept_flavour = marker.flavour if marker else module and module.flavour
+    if settings.give_up and host.driver.loaded:
+        kept_flavour = host.driver.loaded.flavour
     flavour = settings.flavour or _flavour(host.hardware.own_gpus, kept_flavour)
     recipes = host.system.sources[source].recipes[flavour]
     origin = _origin(host, settings, source)
@@ -103,6 +106,18 @@ def choose(host: Host, settings: Settings, marker: Marker | None) -> Choice:
     if settings.driver_packages:
         recipe = replace(recipe, matched=settings.driver_packages, companions=(), signed_module=None)
     return Choice(source, flavour, branch, version, recipe, origin, settings.exact_version is not None)
+
+
+def _current(host: Host, settings: Settings, marker: Marker | None) -> str | None:
+    """The version that the host keeps unless another is asked for. The marker names a new one ahead of its packages."""
+    driver = host.driver
+    if marker is None:
+        return driver.version if host.has_driver_on_disk else None
+    if settings.give_up:
+        module = driver.loaded or driver.installed
+        return module.version if module else marker.previous or marker.version
+    has_not_begun = marker.version not in host.family.values() and driver.installed
+    return driver.version if has_not_begun and driver.version == marker.previous else marker.version
 
 
 def _origin(host: Host, settings: Settings, source: str) -> Origin:

@@ -48,6 +48,8 @@ def plan_own_driver(host: Host, choice: Choice, marker: Marker | None, *, can_re
     before = marker.version if marker else host.driver.version
     if loaded and loaded.version != version:
         before = loaded.version  # the marker may name one that never ran
+    elif marker and version == marker.previous and marker.version not in host.family.values():
+        before, marker = None, None  # an upgrade that never began leaves nothing to go back to
     plan.previous = before if before != version else marker.previous if marker else None
     if can_resolve:
         plan.transaction = transaction = driver_transaction(host, choice, version)

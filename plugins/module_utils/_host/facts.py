@@ -12,7 +12,7 @@ from . import kernel, nccl
 from .devices import missing_links
 from .hardware import Hardware, read_hardware
 from .machine import NOT_FOUND, Machine
-from .runtime.config import HANDLERS, default_handler, has_cdi, nvidia_program
+from .runtime.config import HANDLERS, default_handler, drift_from_runc, has_cdi, nvidia_program
 from .runtime.discovery import Containerd, find_containerd, kubernetes_distribution, uses_crio
 from .runtime.wiring import RUNTIME_PROGRAM
 from .systems import find_system, read_release
@@ -22,7 +22,7 @@ from .versions import DRIVER_VERSION
 _FALLEN_OFF_THE_BUS = re.compile(r"Xid \([^)]*\): 79,|fallen off the bus")
 _RUNTIME_KEYS = (
     *("name", "version", "service", "config", "memlock", "problem"),
-    *("nvidia_handler", "default_runtime", "systemd_cgroup", "cdi", "ignored_drop_ins"),
+    *("nvidia_handler", "default_runtime", "systemd_cgroup", "cdi", "ignored_drop_ins", "handler_drift"),
 )
 
 
@@ -80,6 +80,7 @@ def _driver(machine: Machine, driver: kernel.Driver, hardware: Hardware) -> Json
         "installed_flavour": driver.installed and driver.installed.flavour,
         "libraries": driver.libraries,
         "mismatch": driver.mismatch is not None,
+        "files_missing": kernel.is_loaded_without_files(machine, driver),
         # Where the module is not loaded, nvidia-smi would load it.
         "smi_error": _smi_error(machine, hardware) if driver.loaded else None,
     }
@@ -140,6 +141,7 @@ def _runtime(machine: Machine, containerd: Containerd | None) -> Json | None:
         "nvidia_handler": nvidia_program(cri) is not None,
         "default_runtime": default_handler(cri),
         "systemd_cgroup": cri.get((*HANDLERS, default_handler(cri), "options", "SystemdCgroup")) == "true",
+        "handler_drift": drift_from_runc(cri),
         "cdi": has_cdi(cri, containerd.release),
         "ignored_drop_ins": [name for name in drop_ins if name not in read and "nvidia" in machine.value(name)],
     }

@@ -13,6 +13,7 @@ from .versions import DRIVER_VERSION
 
 # The drivers that take NVIDIA's GPUs if nothing stops them.
 RIVAL_MODULES = ("nouveau", "nova_drm", "nova_core")
+CONTAINER_DRIVER = "/run/nvidia/driver/usr"
 # Debian's own packages rename the module.
 _MODULE_NAMES = ("nvidia", "nvidia-current", "nvidia-current-open")
 _LIBRARIES = ("/usr/lib/*-linux-gnu", "/usr/lib/*-linux-gnu/nvidia/current", "/usr/lib64")
@@ -54,6 +55,13 @@ def read_driver(machine: Machine) -> Driver:
     files = machine.find(*(f"{folder}/libnvidia-ml.so.*.*" for folder in _LIBRARIES))
     libraries = max((name.rpartition(".so.")[2] for name in files), key=version_numbers, default=None)
     return Driver(_loaded(machine), _installed(machine), libraries)
+
+
+def is_loaded_without_files(machine: Machine, driver: Driver) -> bool:
+    """Whether the driver was removed from under its module. One that runs from a container has its files there."""
+    if not driver.loaded or driver.installed or driver.libraries or machine.exists(CONTAINER_DRIVER):
+        return False
+    return machine.run("nvidia-smi", "-L").status == NOT_FOUND
 
 
 def _loaded(machine: Machine) -> Module | None:

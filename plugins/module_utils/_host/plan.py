@@ -12,7 +12,7 @@ from .._core.errors import ConflictError, InputError
 from .._core.nccl import INTERFACES
 from .._core.run import Run
 from . import boot, hazards, nccl, stopped, units
-from .choice import OTHER, OURS, choose, owner_of, read_marker
+from .choice import MARKER_FILE, OTHER, OURS, choose, owner_of, read_marker
 from .driver_plan import DriverPlan, plan_foreign_driver, plan_operators_driver, plan_own_driver
 from .hardware import read_hardware
 from .host import Host
@@ -21,8 +21,16 @@ from .outside_jobs import cordon_gap
 from .packages.manager import MANAGED, Wanted
 from .preflight import build_needs, check_gpudirect, check_signatures
 from .rehearsal import rehearse
+from .removal import plan_removal
 from .repositories import cuda_repository, plan_repository, toolkit_repository
-from .runtime.discovery import find_containerd, kubernetes_distribution, runs_control_plane, runs_kubelet, uses_crio
+from .runtime.discovery import (
+    Containerd,
+    find_containerd,
+    kubernetes_distribution,
+    runs_control_plane,
+    runs_kubelet,
+    uses_crio,
+)
 from .runtime.restart import plan_wiring
 from .runtime.wiring import CRIO, Wish
 from .selection import lacks_toolkit, other_packages
@@ -49,7 +57,9 @@ def plan_host(machine: Machine, params: Mapping[str, Any], run: Run) -> dict[str
     settings = parse_settings(params)
     hardware = read_hardware(machine)
     plan = Plan(machine.value("/etc/machine-id"), machine.value("/proc/sys/kernel/random/boot_id"))
-    if hardware.own_gpus:
+    if settings.remove and (hardware.gpus or machine.exists(MARKER_FILE)):
+        _plan_removal(Host(machine, hardware, run), settings, plan)
+    elif hardware.own_gpus:
         _Planner(Host(machine, hardware, run), settings, plan).fill()
     else:
         plan.skipped_because = (
@@ -70,6 +80,34 @@ def plan_host(machine: Machine, params: Mapping[str, Any], run: Run) -> dict[str
     return {"plan": {**asdict(plan), **derived}}
 
 
+def _describe(host: Host, containerd: Containerd | None, plan: Plan) -> None:
+    plan.is_node = kubernetes_distribution(host.machine, containerd) is not None or runs_kubelet(host.machine)
+    plan.is_control_plane = runs_control_plane(host.machine, containerd)
+    plan.cordon_gap = cordon_gap(host.machine, is_control_plane=plan.is_control_plane)
+    plan.loaded_driver = host.driver.loaded.version if host.driver.loaded else None
+
+
+def _plan_removal(host: Host, settings: Settings, plan: Plan) -> None:
+    _describe(host, find_containerd(host.machine), plan)
+    removal = plan_removal(host, has_nccl=settings.nccl, has_dcgm=settings.dcgm)
+    plan.driver = {"owner": OURS if host.machine.exists(MARKER_FILE) else OTHER, "version": None, "previous": None}
+    plan.may_reboot = removal.needs_reboot
+    plan.removal = {
+        "steps": removal.steps,
+        "packages": removal.packages,
+        "runtime_files": list(removal.runtime_files),
+        "files": removal.files,
+        "options": {"nccl": settings.nccl, "dcgm": settings.dcgm},
+    }
+    if removal.steps:
+        plan.disruptions.append("its GPU stack is removed")
+        plan.cordon_gap = plan.cordon_gap or "the node loses its GPUs for good"
+    if settings.download and removal.packages and not host.run.check_mode:
+        host.packages.await_turn()
+    with host.run.asking_consent():
+        _require_consent(plan, settings)
+
+
 class _Planner:
     def __init__(self, host: Host, settings: Settings, plan: Plan) -> None:
         self._host = host
@@ -86,9 +124,9 @@ class _Planner:
     def fill(self) -> None:
         host, plan = self._host, self._plan
         self._refuse_what_the_owner_rules_out()
-        plan.is_node = kubernetes_distribution(host.machine, self._containerd) is not None or runs_kubelet(host.machine)
-        plan.is_control_plane = runs_control_plane(host.machine, self._containerd)
-        plan.cordon_gap = cordon_gap(host.machine, is_control_plane=plan.is_control_plane)
+        _describe(host, self._containerd, plan)
+        if self._owner == OURS and host.driver.loaded and not host.has_driver_on_disk:
+            host.run.warn(f"Driver {host.driver.loaded} is loaded, but its files are gone, so no new pod gets a GPU.")
         driver = self._plan_packages()
         plan.driver = {"owner": self._owner, "version": driver.version, "previous": driver.previous}
         modules = self._modules(driver)
@@ -107,12 +145,12 @@ class _Planner:
         unloads = [*driver.disruptions, *(hazards.rivals_in_use(host) if self._owner != OTHER else [])]
         plan.disruptions += unloads
         plan.may_reboot = bool(unloads)
-        plan.loaded_driver = host.driver.loaded.version if host.driver.loaded else None
         if self._reloads_systemd or plan.changes_repositories or plan.idle_services:
             plan.disruptions += hazards.reload_hazards(host)
-        rehearse(host, replace(driver.transaction, install={**driver.transaction.install, **self._other_packages}))
+        whole = replace(driver.transaction, install={**driver.transaction.install, **self._other_packages})
+        rehearse(host, whole, downloads=self._settings.download and bool(plan.disruptions))
         with host.run.asking_consent():
-            self._require_consent()
+            _require_consent(plan, self._settings)
 
     def _refuse_what_the_owner_rules_out(self) -> None:
         settings = self._settings
@@ -146,7 +184,9 @@ class _Planner:
         toolkit = toolkit_repository(host, settings.toolkit_mirror)
         plan_repository(host, toolkit, plan, is_needed=lacks_toolkit(host, settings))
         can_resolve = not plan.changes_repositories
+        plan.awaits_toolkit = not can_resolve and lacks_toolkit(host, settings)
         if choice:
+            plan.branch = choice.branch
             tools.update(build_needs(host, choice))
             driver = plan_own_driver(host, choice, self._marker, can_resolve=can_resolve)
         else:
@@ -225,12 +265,13 @@ class _Planner:
         plan.disruptions += filter(None, [wiring.hazard])
         self._reloads_systemd |= wiring.reloads_systemd
 
-    def _require_consent(self) -> None:
-        if not self._plan.disruptions or (self._settings.can_drain and self._settings.defer_consent):
-            return
-        problem = f"Jobs on the host would be harmed: {'; '.join(self._plan.disruptions)}."
-        consent, pools = self._settings.consent, [self._settings.pool]
-        if not consent.covers(pools):
-            raise consent.refusal(problem, pools, "With consent, the node is drained first.")
-        if self._plan.is_node and not self._settings.can_drain:
-            raise drain_refusal(problem)
+
+def _require_consent(plan: Plan, settings: Settings) -> None:
+    if not plan.disruptions or (settings.can_drain and settings.defer_consent):
+        return
+    problem = f"Jobs on the host would be harmed: {'; '.join(plan.disruptions)}."
+    consent, pools = settings.consent, [settings.pool]
+    if not consent.covers(pools):
+        raise consent.refusal(problem, pools, "With consent, the node is drained first.")
+    if plan.is_node and not settings.can_drain:
+        raise drain_refusal(problem)

@@ -2,16 +2,41 @@
 
 from __future__ import annotations
 
-from .._core.errors import sentence, some
+import shutil
+
+from .._core.errors import GpuReadyError, sentence, some
 from .host import Host
 from .packages.manager import Transaction
 from .preflight import refuse_missing
 
+_MEGABYTE = 10**6
+# New files are unpacked beside the old ones, and the kernel module is built under /var.
+_WORKING_ROOM = 500 * _MEGABYTE
 
-def rehearse(host: Host, transaction: Transaction) -> None:
+
+def rehearse(host: Host, transaction: Transaction, *, downloads: bool) -> None:
     # What a half-done installation blocks shows only once it is finished, and finishing it is a write.
     if transaction.install and not host.packages.repair():
         _simulate(host, transaction)
+        if downloads and not host.run.check_mode:
+            _require_room(host, host.patiently(lambda: host.packages.download(transaction)))
+
+
+def _require_room(host: Host, growth: int) -> None:
+    for folder, needed in (("/usr", growth + _WORKING_ROOM), ("/var/lib", _WORKING_ROOM)):
+        if (free := _free_bytes(host, folder)) is not None and free < needed:
+            raise GpuReadyError(
+                f"{folder} has {free // _MEGABYTE} MB free, and the installation needs {needed // _MEGABYTE}.",
+                "Make room, then run again.",
+            )
+    # Not every set of packages rebuilds it.
+    for image in host.machine.find(f"/boot/init*{host.kernel}*"):
+        if (_free_bytes(host, "/boot") or 0) < host.machine.path(image).stat().st_size:
+            host.run.warn(f"/boot has no room to rebuild {image}, on which the installation may fail.")
+
+
+def _free_bytes(host: Host, folder: str) -> int | None:
+    return shutil.disk_usage(host.machine.path(folder)).free if host.machine.exists(folder) else None
 
 
 def _simulate(host: Host, transaction: Transaction) -> None:

@@ -6,9 +6,9 @@ from .host import Host
 from .packages.manager import PackageMirror, Repository
 from .steps import Plan, command, stale_files
 
-_CUDA = "gpuready-cuda"
+CUDA_REPOSITORY = "gpuready-cuda"
 _CUDA_URL = "https://developer.download.nvidia.com/compute/cuda/repos/{distro}/{arch}"
-_TOOLKIT = "gpuready-container-toolkit"
+TOOLKIT_REPOSITORY = "gpuready-container-toolkit"
 _TOOLKIT_URL = "https://nvidia.github.io/libnvidia-container/stable/{format}/{arch}"
 _TOOLKIT_KEY = "https://nvidia.github.io/libnvidia-container/gpgkey"
 _DEBIAN_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -16,19 +16,19 @@ _DEBIAN_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 def cuda_repository(host: Host, stated: PackageMirror, *, last_resort: bool) -> Repository:
     architecture = "sbsa" if host.release.architecture == "aarch64" else host.release.architecture
-    mirror = _or_as_it_is(host, _CUDA, stated)
+    mirror = _or_as_it_is(host, CUDA_REPOSITORY, stated)
     base = mirror.url or _CUDA_URL
     url, key = (_filled(host, each, architecture) for each in (base, mirror.key or f"{base}/{host.system.cuda_key}"))
-    return Repository(_CUDA, url, key, mirror, signs_packages=True, last_resort=last_resort)
+    return Repository(CUDA_REPOSITORY, url, key, mirror, signs_packages=True, last_resort=last_resort)
 
 
 def toolkit_repository(host: Host, stated: PackageMirror) -> Repository:
     architecture = host.release.architecture
     if host.packages.format == "deb":
         architecture = _DEBIAN_ARCHITECTURES[architecture]
-    mirror = _or_as_it_is(host, _TOOLKIT, stated)
+    mirror = _or_as_it_is(host, TOOLKIT_REPOSITORY, stated)
     url, key = (_filled(host, each, architecture) for each in (mirror.url or _TOOLKIT_URL, mirror.key or _TOOLKIT_KEY))
-    return Repository(_TOOLKIT, url, key, mirror, signs_packages=False)
+    return Repository(TOOLKIT_REPOSITORY, url, key, mirror, signs_packages=False)
 
 
 def _or_as_it_is(host: Host, name: str, stated: PackageMirror) -> PackageMirror:

@@ -23,7 +23,7 @@ TOOLKIT = (
     "libnvidia-container-tools",
     "libnvidia-container1",
 )
-_NVLINK5 = ("nvlsm", "infiniband-diags")
+NVLINK5_PACKAGES = ("nvlsm", "infiniband-diags")
 _CUDA_13_SINCE = 580
 _IMEX = "nvidia-imex"
 _IMEX_SINCE = 550
@@ -151,7 +151,7 @@ def driver_transaction(host: Host, choice: Choice, version: str) -> Transaction:
 
 def other_packages(host: Host, settings: Settings, source: str, branch: int) -> dict[str, str | None]:
     wanted = _toolkit(host, settings)
-    names = [*(_NVLINK5 if host.hardware.has_nvlink5 else ())]
+    names = [*(NVLINK5_PACKAGES if host.hardware.has_nvlink5 else ())]
     # CUDA 13 cannot target the GPUs that need the proprietary module.
     is_recent = all(OPEN in gpu.generation.flavours for gpu in host.hardware.own_gpus)
     cuda = 13 if branch >= _CUDA_13_SINCE and is_recent else 12

@@ -25,6 +25,9 @@ OPTIONS: dict[str, Any] = {
     "driver_packages": {"type": "list", "elements": "str"},
     "driver_adopt": {"type": "bool", "default": False},
     "upgrade": {"type": "bool", "default": False},
+    "give_up": {"type": "bool", "default": False},
+    "remove": {"type": "bool", "default": False},
+    "download": {"type": "bool", "default": False},
     "cuda_repository": {"type": "str"},
     "cuda_repository_key": {"type": "str", "no_log": False},
     "toolkit_repository": {"type": "str"},
@@ -56,6 +59,9 @@ class Settings:
     driver_packages: tuple[str, ...]
     adopt: bool
     upgrade: bool
+    give_up: bool
+    remove: bool
+    download: bool
     cuda_mirror: PackageMirror
     toolkit_mirror: PackageMirror
     toolkit_version: str | None
@@ -77,7 +83,9 @@ class Settings:
 def parse_settings(params: Mapping[str, Any]) -> Settings:
     example = "Give a branch such as 580, or a version such as 580.178.04."
     version = _matching(params, "driver_version", rf"[0-9]{{3}}|{DRIVER_VERSION}", example)
-    if params["upgrade"] and not version:
+    if params["give_up"]:
+        version = None
+    elif params["upgrade"] and not version:
         raise inputs.refuse("driver_version", "is not set, and an upgrade needs it", example)
     packages = inputs.text_list(params["driver_packages"], "driver_packages")
     for name in packages:
@@ -91,7 +99,10 @@ def parse_settings(params: Mapping[str, Any]) -> Settings:
         flavour=params["driver_flavour"],
         driver_packages=packages,
         adopt=params["driver_adopt"],
-        upgrade=params["upgrade"],
+        upgrade=params["upgrade"] and not params["give_up"],
+        give_up=params["give_up"],
+        remove=params["remove"],
+        download=params["download"],
         cuda_mirror=_mirror(params, "cuda_repository"),
         toolkit_mirror=_mirror(params, "toolkit_repository"),
         toolkit_version=_matching(params, "toolkit_version", _PACKAGE_VERSION, "Give one such as 1.20.0."),

@@ -32,7 +32,10 @@ class Plan:
     restarted_services: list[str] = field(default_factory=list)  # gpu_host_driver starts them again
     runtime: Json | None = None  # the options of gpu_host_runtime
     runtime_changes: list[str] = field(default_factory=list)
+    removal: Json | None = None  # what gpu_host_removal would do, in place of all the above
     # For the reviewer of a plan.
+    branch: int | None = None  # of the driver that it is to have
+    awaits_toolkit: bool = False  # it is to be installed, from a repository that is not in place yet
     packages: dict[str, Json] = field(default_factory=dict)  # each one's version `before` and `after`
     loaded_driver: str | None = None
     may_reboot: bool = False
@@ -55,6 +58,7 @@ class Plan:
             *(f"start {name}" for name in self.idle_services),
             *(f"start {name} again" for name in self.restarted_services if name not in self.idle_services),
             *self.runtime_changes,
+            *(self.removal["steps"] if self.removal else ()),
         ]
 
 

@@ -102,15 +102,24 @@ def drain(kube: KubeClient, purpose: str, run: Run, **node_query: str) -> Operat
             cordon(kube, node, purpose, run)
         # A DaemonSet's pod would come straight back, and a static pod cannot be evicted.
         pods = pods_on(kube, [qualified_name(node) for node in nodes], lambda pod: not is_tied_to_node(pod))
-        refusals = [refusal for pod in pods if (refusal := _evict(kube, pod, run))]
-        if refusals:
-            return f"draining, held up by {some(refusals)}"
-        return f"draining, waiting for {some([qualified_name(pod) for pod in pods])} to stop" if pods else None
+        return evict_all(kube, pods, run)
 
     return until(pending)
 
 
-def _evict(kube: KubeClient, pod: Json, run: Run) -> str | None:
+def evict_all(kube: KubeClient, pods: list[Json], run: Run) -> str | None:
+    """One round of a drain. The result says what is left to wait for."""
+    if refusals := [refusal for pod in pods if (refusal := _evict(kube, pod, run))]:
+        return f"draining, held up by {some(refusals)}"
+    return f"draining, waiting for {some([qualified_name(pod) for pod in pods])} to stop" if pods else None
+
+
+def refused_evictions(kube: KubeClient, pods: list[Json]) -> list[str]:
+    """Why some of these pods could not be evicted now. The server tries each alone, and stores nothing."""
+    return [refusal for pod in pods if (refusal := _evict(kube, pod, Run(), dryRun="All"))]
+
+
+def _evict(kube: KubeClient, pod: Json, run: Run, **query: str) -> str | None:
     """Ask once for a pod's eviction. The result says why it may not go yet."""
     metadata = pod["metadata"]
     if metadata.get("deletionTimestamp"):
@@ -123,7 +132,8 @@ def _evict(kube: KubeClient, pod: Json, run: Run) -> str | None:
         "deleteOptions": {"preconditions": {"uid": metadata["uid"]}},
     }
     try:
-        kube.once("POST", f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}/eviction", eviction)
+        path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}/eviction"
+        kube.once("POST", path, eviction, query)
     except (NotFoundError, ConflictError):
         return None
     except ForbiddenError as error:

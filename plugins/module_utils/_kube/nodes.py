@@ -15,6 +15,7 @@ from .._core.memory import intern
 from .._core.taints import Taint
 from .._model.platforms import INSTANCE_TYPE_LABEL, PLATFORMS, has_gpu_label
 from .gpus import GPU_RESOURCE, gpu_devices
+from .maintenance import MaintenanceRecord
 from .node_taints import LEAVING_TAINTS, taints_of
 from .pods import condition_of
 from .redact import quotable
@@ -67,6 +68,7 @@ class Node:
     state_since: str = ""  # when it last became Ready or ceased to be, as the API writes a time
     cordoned: bool = False
     cordoned_for: str = ""  # a CordonPurpose, while the cordon is the collection's
+    maintenance: MaintenanceRecord | None = None
     leaving: bool = False  # being deleted, by an autoscaler or anyone else
     os_image: str = ""
     kubelet_version: str = ""
@@ -99,6 +101,7 @@ class Node:
             cordoned=cordoned,
             # The mark outlives a cordon that was lifted by hand.
             cordoned_for=(metadata.get("annotations") or {}).get(CORDON_ANNOTATION, "") if cordoned else "",
+            maintenance=MaintenanceRecord.of(node),
             leaving=bool(metadata.get("deletionTimestamp")) or any(taint.key in LEAVING_TAINTS for taint in taints),
             os_image=intern(info.get("osImage") or ""),
             kubelet_version=intern(info.get("kubeletVersion") or ""),

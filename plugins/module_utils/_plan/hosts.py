@@ -27,7 +27,10 @@ def host_result(host: str, plan: Mapping[str, Any], node: Mapping[str, Any] | No
     if plan["skipped_because"]:
         return {}
     of_node = read_plan(node[RESULT_KEY]) if node and node.get(RESULT_KEY) else Plan()
-    parts = [*_software(host, plan), *_files(host, plan), *_services(host, plan)]
+    if plan["removal"]:
+        parts = [*_removal(host, plan["removal"])]
+    else:
+        parts = [*_software(host, plan), *_files(host, plan), *_services(host, plan)]
     if plan["disruptions"]:
         parts += _interruption(host, plan, of_node, (node or {}).get("pool") or plan["pool"])
     else:
@@ -41,10 +44,23 @@ def host_result(host: str, plan: Mapping[str, Any], node: Mapping[str, Any] | No
     return handed_over(Plan(changes=(lead, *(replace(each, part_of=line) for each in parts)), refusals=refusals), Run())
 
 
+def _removal(host: str, removal: Mapping[str, Any]) -> Iterator[Change]:
+    packages, files = removal["packages"], [path for path in removal["files"] if not path.startswith(_RUN_RECORDS)]
+    for path in removal["runtime_files"]:
+        says = "takes the handler nvidia out of the container runtime"
+        yield Change(action=Action.DELETE, kind="runtime handler", name=f"{host}:{path}", says=says)
+    for name in packages:
+        says = f"removes {len(packages)} package{'s' * (len(packages) > 1)} ({some(packages, 2)})"
+        yield Change(action=Action.DELETE, kind="package", name=f"{host}:{name}", says=says)
+    for path in files:
+        says = f"removes {len(files)} file{'s' * (len(files) > 1)}"
+        yield Change(action=Action.DELETE, kind="file", name=f"{host}:{path}", says=says)
+
+
 def _software(host: str, plan: Mapping[str, Any]) -> Iterator[Change]:
     loaded, version = plan["loaded_driver"], plan["driver"]["version"]
     if plan["driver"]["owner"] == _OURS and (version is None or loaded != version):
-        wanted = version or "of the newest release"
+        wanted = version or f"of branch {plan['branch']}"
         yield Change(
             action=Action.UPDATE if loaded else Action.CREATE,
             kind="driver",
@@ -57,7 +73,8 @@ def _software(host: str, plan: Mapping[str, Any]) -> Iterator[Change]:
     fields = [Field(name, each["before"], each["after"]) for name, each in plan["packages"].items()]
     says = f"{len(fields)} package{'s' * (len(fields) > 1)} ({some([each.name for each in fields], 2)})"
     if plan["changes_repositories"]:
-        fields, says = [later_field(ANY)], "packages from NVIDIA's repositories"
+        toolkit = "the container toolkit and other " if plan["awaits_toolkit"] else ""
+        fields, says = [later_field(ANY)], f"{toolkit}packages from NVIDIA's repositories"
     commands = [command["name"] for command in (*plan["key_commands"], *plan["commands"])]
     yield Change(
         action=Action.UPDATE,
@@ -136,5 +153,5 @@ def _interruption(host: str, plan: Mapping[str, Any], of_node: Plan, pool: str |
     )
     yield from (replace(change, says="") for change in drains)
     if plan["may_reboot"]:
-        says = "reboots if the old kernel module will not unload"
+        says = "reboots" if plan["removal"] else "reboots if the old kernel module will not unload"
         yield Change(action=Action.UPDATE, kind="reboot", name=host, says=says, change_class=ChangeClass.DISRUPTIVE)

@@ -229,6 +229,12 @@ argument_specs:
           - It is the option C(upgrade) of M(gpuready.k8s.gpu_host_stack_info).
         type: raw
         default: false
+      nvidia_gpu_stack_host_remove:
+        description:
+          - Whether to take the stack off the host, as the playbook C(remove_host_stack) does.
+          - It is the option C(remove) of M(gpuready.k8s.gpu_host_stack_info).
+        type: raw
+        default: false
       nvidia_gpu_stack_cuda_repository:
         description:
           - A mirror of NVIDIA's CUDA repository.
@@ -314,7 +320,7 @@ argument_specs:
         type: raw
         default: false
       nvidia_gpu_stack_drain_timeout:
-        description: The seconds for which evictions that a disruption budget refuses are repeated.
+        description: The seconds for which a drain waits for disruption budgets. No pod goes before all can.
         type: raw
         default: 1800
       nvidia_gpu_stack_reboot_timeout:

@@ -7,7 +7,10 @@
 
 - name: Check the host
   ansible.builtin.import_tasks: host/validate.yml
+  vars: &about_to_change
+    _nvidia_gpu_stack_is_next: true
 
 - name: Set up the host
   ansible.builtin.include_tasks: host/main.yml
+  vars: *about_to_change
   when: _nvidia_gpu_stack_host.skipped_because is none

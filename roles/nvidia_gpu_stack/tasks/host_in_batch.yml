@@ -5,6 +5,8 @@
   block:
     - name: Check and set up the host
       ansible.builtin.import_tasks: host.yml
+      vars:
+        _nvidia_gpu_stack_is_in_batch: true
   rescue:
     - name: Note the failure
       ansible.builtin.set_fact:
@@ -17,12 +19,14 @@
       Later hosts were not touched, and a node that was drained stays cordoned until a run succeeds.
       {{ 'To go back, run upgrade_driver.yml with -e nvidia_gpu_stack_driver_version=%s.' | format(_previous)
          if _previous else '' }}
+      {{ 'To return the node with the driver that it runs, add -e gpu_upgrade_give_up=true.'
+         if _nvidia_gpu_stack_has_heartbeat | default(false) and _nvidia_gpu_stack_terms.purpose == 'upgrade_driver' else '' }}
   vars:
     _previous: "{{ _nvidia_gpu_stack_host.driver.previous | default('', true) }}"
   any_errors_fatal: true
   when: _nvidia_gpu_stack_failure is defined
 
-# No rescue catches a host that becomes unreachable.
+# Before its drain, a host that becomes unreachable is dropped with no rescue.
 - name: Stop before the next batch, if a host was lost
   gpuready.k8s.gpu_show:
     error: >-

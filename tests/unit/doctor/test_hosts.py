@@ -4,9 +4,11 @@ import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.run import Run
 from ansible_collections.gpuready.k8s.plugins.module_utils._doctor.readiness import check_readiness
 from ansible_collections.gpuready.k8s.plugins.module_utils._host.facts import gather_facts
+from ansible_collections.gpuready.k8s.plugins.module_utils._host.machine import NOT_FOUND, Outcome
 
 from tests.unit.doctor.objects import CRASH, DRIVER, TAINT, TOOLKIT, codes, daemonset, examine, node, pod
 from tests.unit.host.fakes import FakeHost
+from tests.unit.host.test_runtime import handler, nvidia
 
 OLD, NEW = "580.95.05", "580.178.04"
 GPU = {"address": "0000:18:00.0", "device_id": "2330", "flavours": ["open", "proprietary"], "bound_driver": "nvidia"}
@@ -148,3 +150,19 @@ def test_the_facts_that_a_host_really_gives_are_understood(tmp_path):
     assert errors() == []
     machine.add_driver(NEW, loaded=False)
     assert errors() == ["driver_version_mismatch"]
+    machine.module, machine.answers["nvidia-smi"] = None, Outcome(NOT_FOUND)
+    machine.write(*machine.find("/usr/lib/*/libnvidia-ml*"), None)
+    assert errors() == ["host_driver_missing"]
+
+
+@pytest.mark.parametrize(
+    ("runcs", "drifts"), [("SystemdCgroup = true", True), ('SystemdCgroup = false\nRoot = ""', False)]
+)
+def test_a_handler_that_has_drifted_from_runc_is_seen_by_the_doctor_and_by_the_plan(tmp_path, runcs, drifts):
+    machine = FakeHost(tmp_path).set_up()
+    config = handler().replace("SystemdCgroup = true", runcs) + nvidia().replace("SystemdCgroup = true", "")
+    machine.add_containerd(f"version = 2\n{config}")
+    machine.write("/usr/bin/nvidia-container-runtime", "")
+    warned = codes(examine(*WORKING, hosts=[{"name": "a", "facts": gather_facts(machine)}]), "warning")
+    assert ("runtime_handler_drifted" in warned, machine.plan()["runtime_changes"]) == (drifts, [])
+    assert any("differs from runc in options.SystemdCgroup," in each for each in machine.warnings) == drifts

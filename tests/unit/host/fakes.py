@@ -150,7 +150,19 @@ class FakeHost(Tree):
         return "".join(f"{'h' if name in self.held else 'i'}i {name} {v}\n" for name, v in self.installed.items())
 
     def _apt_get(self, *arguments):
-        assert arguments[-1] == "update" or "--simulate" in arguments
+        if "purge" in arguments and "--simulate" not in arguments:
+            for name in arguments[arguments.index("purge") + 1 :]:
+                assert name not in self.held
+                del self.installed[name]
+        else:
+            assert arguments[-1] in ("update", "check", "--download-only") or "--simulate" in arguments
+
+    def _apt_mark(self, action, *names):
+        assert action == "unhold"
+        self.held -= set(names)
+
+    def _env(self, *words):
+        return self.run(*(word for word in words if not re.match(r"[A-Z_]+=", word)))
 
     def _apt_cache(self, action, *names):
         if action == "show":

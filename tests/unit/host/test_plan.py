@@ -4,7 +4,7 @@ import stat
 
 import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ConsentError, GpuReadyError, InputError
-from ansible_collections.gpuready.k8s.plugins.module_utils._host.machine import Outcome
+from ansible_collections.gpuready.k8s.plugins.module_utils._host.machine import NOT_FOUND, Outcome
 
 from tests.unit.host.fakes import B200, DRIVER, FABRIC, H100, K80, KERNEL, NEW, NEXT, OLD, V100, FakeHost
 
@@ -184,10 +184,31 @@ def test_an_upgrade_moves_the_whole_family_and_needs_consent_and_a_drain(host):
     assert json.loads(content(plan, MARKER))["previous"] == OLD
 
 
-def test_an_interrupted_upgrade_goes_on_to_its_version_with_none_stated(host):
+def test_an_interrupted_upgrade_goes_on_to_its_version_once_a_package_has_changed(host):
     host.write_files(host.set_up(OLD).plan(driver_version=NEW, **CONSENT))
-    plan = host.plan(**CONSENT)
-    assert plan["driver"] == {"owner": "gpuready", "version": NEW, "previous": OLD}
+    plan = host.plan(driver_version=580)
+    assert (plan["driver"], plan["disruptions"]) == ({"owner": "gpuready", "version": OLD, "previous": None}, [])
+    host.installed["libnvidia-ml1"] = f"{NEW}-1"
+    assert host.plan(**CONSENT)["driver"] == {"owner": "gpuready", "version": NEW, "previous": OLD}
+
+
+@pytest.mark.parametrize(("is_reloaded", "kept"), [(False, OLD), (True, NEW)])
+def test_an_upgrade_that_is_given_up_keeps_the_loaded_driver(host, is_reloaded, kept):
+    host.write_files(host.set_up(OLD).plan(driver_version=NEW, **CONSENT))
+    host.add_driver(NEW, loaded=is_reloaded)
+    plan = host.plan(driver_version=NEXT, upgrade=True, give_up=True, **CONSENT)
+    assert (plan["driver"]["version"], f"libnvidia-ml1={OLD}-1" in words(plan)) == (kept, not is_reloaded)
+
+
+def test_a_module_whose_driver_was_removed_is_no_driver_of_someone_elses(host):
+    host.module = OLD
+    host.load("nvidia")
+    host.module, host.answers["nvidia-smi"] = None, Outcome(NOT_FOUND)
+    plan = host.resolved_plan(**CONSENT)
+    assert (plan["driver"]["owner"], plan["driver"]["version"], bool(plan["disruptions"])) == ("gpuready", NEW, True)
+    assert "its files are gone" in host.warnings[0]
+    host.write("/run/nvidia/driver/usr/bin/nvidia-smi", "")
+    assert host.plan()["driver"]["owner"] == "operator"
 
 
 def test_the_whole_family_is_held_and_a_library_that_drifted_goes_back(host):

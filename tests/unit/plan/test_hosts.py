@@ -76,3 +76,17 @@ def test_the_plan_of_a_bare_host_covers_the_run_that_resumes_with_the_repositori
     assert f"driver {NEW}" in text(later)
     assert excesses(later, first) == []
     assert excesses(planned(host, driver_version=595), first) != []
+
+
+def test_a_new_hosts_plan_names_the_driver_and_the_toolkit(host):
+    said = text(planned(host, driver_version=580))
+    assert ("driver of branch 580" in said, "the container toolkit" in said) == (True, True)
+
+
+def test_a_removal_names_what_goes_and_an_upgrades_approval_does_not_cover_it(host):
+    host.set_up(OLD).add_containerd()
+    upgrade = planned(host, DRAIN, driver_version=NEW, can_drain=True, defer_consent=True)
+    removal = planned(host, DRAIN, remove=True, can_drain=True, defer_consent=True)
+    for words in ("removes 8 packages", "as its GPU stack is removed", "reboots", "stops ml/llama-7"):
+        assert words in text(removal)
+    assert (bool(excesses(removal, upgrade)), excesses(removal, removal)) == (True, [])

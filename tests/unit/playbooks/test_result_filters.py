@@ -43,16 +43,19 @@ def test_a_teardown_leaves_adopted_pools():
 @pytest.mark.parametrize(
     ("skipped_because", "node", "disruptions", "summary", "needs"),
     [
-        ("it has no GPU", {"was_in_maintenance": True}, [], [], "no_gpu"),
-        (None, {"was_in_maintenance": True}, ["reload"], ["install"], "resume"),
-        (None, {"was_in_maintenance": False}, ["reload"], ["install"], "drain"),
+        ("it has no GPU", {"standing": "left"}, [], [], "no_gpu"),
+        (None, {"standing": "kept"}, [], [], "nothing"),
+        (None, {"standing": "unclaimed"}, [], ["write a file"], "changes"),
+        (None, {"standing": "unclaimed"}, ["reload"], ["install"], "resume"),
+        (None, {"standing": "left"}, [], [], "resume"),
+        (None, {"standing": "free"}, ["reload"], ["install"], "drain"),
         (None, {"skipped": True}, [], ["install"], "changes"),
         (None, {"skipped": True}, [], [], "nothing"),
     ],
 )
 def test_a_hosts_most_pressing_need_is_named(skipped_because, node, disruptions, summary, needs):
     plan = {"skipped_because": skipped_because, "disruptions": disruptions, "summary": summary}
-    assert filters.host_needs(plan, node) == needs
+    assert filters.host_needs(plan | {"commands": [], "restarted_services": []}, node) == needs
 
 
 @pytest.mark.parametrize(

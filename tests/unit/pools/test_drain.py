@@ -18,7 +18,7 @@ class Kube:
             return [{"metadata": {"name": "gpu01"}, "spec": {"unschedulable": True}}]
         return [] if self.evictions else [{"metadata": {"name": "job-0", "namespace": "ml", "uid": "first"}}]
 
-    def once(self, method, path, body):
+    def once(self, method, path, body, query):
         self.evictions.append(body)
         raise self.refusal
 

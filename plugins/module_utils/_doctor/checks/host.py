@@ -143,6 +143,14 @@ def driver_versions(host: Host, context: NodeContext | None) -> Cause | None:
     return cause.as_warning() if still_works else cause
 
 
+def driver_files(host: Host, context: NodeContext | None) -> Cause | None:
+    driver = host.part("driver")
+    if not driver.get("files_missing") or (context and context.selecting(Component.DRIVER)):
+        return None
+    text = f"Driver {driver['loaded']} is loaded, but its files are gone, so no new container can use a GPU."
+    return Cause.of(Code.HOST_DRIVER_MISSING, text, _INSTALL)
+
+
 def driver_works(host: Host, context: NodeContext | None) -> Cause | None:
     driver, kernel = host.part("driver"), host.part("kernel")
     if not host.facts.get("gpus") or (driver.get("loaded") and not driver.get("smi_error")):
@@ -235,6 +243,12 @@ def remarks(host: Host) -> Iterator[Cause]:
             "NVIDIA's devices have no links in /dev/char, so a reload of systemd can take GPUs from running containers."
         )
         yield Cause.of(Code.DEVICE_LINKS_MISSING, text, row_named("device_access_lost").fix)
+    if drift := runtime.get("handler_drift"):
+        text = (
+            f"The handler 'nvidia' differs from runc in {quotable(', '.join(drift))}, so its pods miss those settings."
+        )
+        note = "on the node; copy them to that handler and restart containerd, after a drain if SystemdCgroup changes"
+        yield Cause.of(Code.RUNTIME_HANDLER_DRIFTED, text, Fix(("sudoedit", str(runtime.get("config"))), note))
     if facts.get("rdma_nics") and str(runtime.get("memlock")).isdecimal():
         text = f"Containers may lock only {runtime['memlock']} bytes of memory, with which NCCL over RDMA fails."
         note = "on the node; add LimitMEMLOCK=infinity under [Service], then restart it"

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import json
+from dataclasses import replace
+
 from ..._core.labels import in_domain
 from ..._core.markers import MAINTENANCE_KEY, CordonPurpose
 from ..._core.taints import NO_EXECUTE, Taint
 from ..._kube.components import Component
 from ..._kube.driver_upgrade import is_mid_upgrade
+from ..._kube.maintenance import UPGRADE, WORK_OF_PLAYBOOK, MaintenanceRecord
 from ..._kube.node_taints import is_ephemeral
 from ..._kube.nodes import Node
 from ..._kube.placement import selector_text
@@ -22,6 +26,7 @@ from ..survey import WORKLOAD_LABEL, NodeContext
 from .placement import blocking_taints
 
 CORDON_TAINT = "node.kubernetes.io/unschedulable"
+_SILENCE_SECONDS = 120  # many heartbeats, as the clocks of two machines are compared
 _OPERANDS = "nvidia.com/gpu.deploy.operands"
 
 _END_MAINTENANCE = module(
@@ -168,17 +173,58 @@ def _through_the_pool(pool: PoolView, context: NodeContext) -> Fix:
 def stopped_for_maintenance(context: NodeContext) -> Cause | None:
     """The cause for a node whose GPU stack our own taint keeps away, so that the rest of its chain tells nothing."""
     node = context.node
+    if interrupted := _interrupted(context):
+        return interrupted
     if not node.has_maintenance_taint:
         return None
     if node.ready and node.gpus and (context.plugin_is_built_in or context.pods(Component.DEVICE_PLUGIN)):
         return None
     # As an error it ends the node's chain. It is reported as a warning, since the node is set aside.
-    return _in_maintenance(is_error=True)
+    return _in_maintenance(node, is_error=True)
 
 
-def _in_maintenance(is_error: bool) -> Cause:
+def _in_maintenance(node: Node, is_error: bool) -> Cause:
     text = f"The collection holds it out of service for work on its host, with the taint {MAINTENANCE_KEY}."
-    return Cause.of(Code.NODE_HELD, text, _END_MAINTENANCE, is_error=is_error)
+    cause = Cause.of(Code.NODE_HELD, text, _end_of_maintenance(node), is_error=is_error)
+    return replace(cause, detail=_who_holds(node))
+
+
+def _who_holds(node: Node) -> str:
+    return f"Node {node.name} is {node.maintenance}." if node.maintenance and node.maintenance.purpose else ""
+
+
+def _end_of_maintenance(node: Node) -> Fix:
+    record = node.maintenance or MaintenanceRecord()
+    if record.is_a_runs:
+        return kubectl("get", "node", ALL_NODES, "--watch", note="that run is at work, and will return the node")
+    if record.holder:
+        arguments = f"node={A_NODE} state=in_service holder={json.dumps(record.holder)}"
+        return module("gpu_node_maintenance", arguments, "only when its holder has finished the work on its host")
+    return _END_MAINTENANCE
+
+
+def _interrupted(context: NodeContext) -> Cause | None:
+    """The cause for a node that a run left out of service. Unlike a person's drain, nobody knows of it."""
+    node, record = context.node, context.node.maintenance
+    if not (record and record.is_a_runs and (node.cordoned or node.has_maintenance_taint)):
+        return None
+    if record.holder and record.silent_seconds(context.survey.snapshot.now) < _SILENCE_SECONDS:
+        return None
+    note = "run it as before to finish, as an uncordon alone does not bring the GPUs back"
+    if record.purpose == UPGRADE:
+        note += "; to give the upgrade up instead, add -e gpu_upgrade_give_up=true"
+    # A newer release may have other playbooks, and the record is anyone's to write.
+    fix = playbook(record.purpose, "--check", note=f"shows what is left; {note}")
+    text = f"A run of {record.purpose} took it out of service, and stopped before it was done."
+    cause = Cause.of(
+        Code.MAINTENANCE_INTERRUPTED, text, fix if record.purpose in WORK_OF_PLAYBOOK else _END_MAINTENANCE
+    )
+    return replace(cause, detail=f"Node {node.name} has been out since {record.since}.")
+
+
+def is_under_work(node: Node) -> bool:
+    """Whether a playbook has its host half done, which explains whatever is wrong with the driver there."""
+    return bool(node.maintenance and node.maintenance.is_a_runs and node.has_maintenance_taint)
 
 
 def our_cordon(context: NodeContext) -> Cause | None:
@@ -187,8 +233,8 @@ def our_cordon(context: NodeContext) -> Cause | None:
     match node.cordoned_for:
         case CordonPurpose.FAILED_GPU_CHECK:
             reason, fix = "because it failed a GPU check of gpuready.k8s.verify", _TEST_AGAIN
-        case CordonPurpose.HOST_MAINTENANCE if not node.has_maintenance_taint:
-            reason, fix = "for maintenance, which has not ended", _END_MAINTENANCE
+        case CordonPurpose.HOST_MAINTENANCE if not (node.has_maintenance_taint or _interrupted(context)):
+            reason, fix = "for maintenance, which has not ended", _end_of_maintenance(node)
         case CordonPurpose.POOL_REPLACEMENT:
             reason = "to drain it into its pool's replacement, which is unfinished"
             fix = playbook("cloud", "--check", note="unless a run is under way, it says how to finish the replacement")
@@ -208,7 +254,7 @@ def out_of_service(context: NodeContext) -> Cause | None:
     if node.leaving:
         return None
     if node.has_maintenance_taint:
-        return _in_maintenance(is_error=False)
+        return _in_maintenance(node, is_error=False)
     if node.cordoned_for:
         return None
     held = ", ".join(map(str, holding_taints(node)))

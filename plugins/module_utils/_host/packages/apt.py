@@ -5,16 +5,31 @@ from __future__ import annotations
 import posixpath
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+from ..._core.errors import ConflictError
 from ..machine import Machine
 from ..versions import upstream
-from .manager import MANAGED, REFRESH_SECONDS, Candidate, Effects, PackageManager, Repository, Transaction, Wanted
+from .manager import (
+    DOWNLOAD_SECONDS,
+    LOCKED,
+    MANAGED,
+    REFRESH_SECONDS,
+    Candidate,
+    Effects,
+    PackageManager,
+    Repository,
+    Transaction,
+    Wanted,
+)
 
 _OPTIONS = ("-o", "DPkg::Lock::Timeout=600", "-o", "Dpkg::Options::=--force-confold")
 _FAMILY = "*nvidia* libcuda* libnv* libxnvctrl* cuda-drivers*"
-_SIMULATE = ("--simulate", "--allow-change-held-packages", "-o", "Dir::Log::Planner=")
+_DESPITE_HOLDS = "--allow-change-held-packages"
+_UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}
+_SIMULATE = ("--simulate", "-o", "Dir::Log::Planner=")
 _SOURCES = ("/etc/apt/sources.list", "/etc/apt/sources.list.d/*.list", "/etc/apt/sources.list.d/*.sources")
 
 
@@ -27,6 +42,9 @@ class Apt(PackageManager):
     def broken(self) -> dict[str, str]:
         return self._with_status(r".[UFHWt].")
 
+    def present(self) -> set[str]:
+        return set(self._with_status(r".[^n]."))
+
     def held(self) -> set[str]:
         return set(self._with_status(r"h.."))
 
@@ -37,7 +55,12 @@ class Apt(PackageManager):
         return dict(re.findall(rf"^{status}(\S+) (\S+)$", listing, re.MULTILINE))
 
     def _refresh(self) -> None:
-        self._machine.must_run("apt-get", "--quiet", *_OPTIONS, "update", seconds=REFRESH_SECONDS)
+        self.must_run(["apt-get", "--quiet", *_OPTIONS, "update"])
+
+    def await_turn(self) -> None:
+        outcome = self._machine.run("apt-get", "--quiet", *_OPTIONS, "check", seconds=2 * REFRESH_SECONDS)
+        if not outcome.ok and LOCKED.search(outcome.errors):
+            raise ConflictError(f"dpkg stays locked: {outcome.complaint}", "Run again when that program has ended.")
 
     def repair(self) -> list[str] | None:
         is_interrupted = self._machine.find("/var/lib/dpkg/updates/[0-9]*")
@@ -65,21 +88,44 @@ class Apt(PackageManager):
             *(f"{name}-" for name in remove),
         ]
 
-    def simulate(self, transaction: Transaction) -> Effects:
+    @contextmanager
+    def _ahead_of_time(self, transaction: Transaction) -> Iterator[list[str]]:
+        """The transaction's command, for a run before its pins are written and its holds released."""
         pins = {name: self._machine.read(name) for name in self._machine.find("/etc/apt/preferences.d/*")}
         with tempfile.TemporaryDirectory() as folder:
             for name, text in {**pins, **transaction.pin_files}.items():
                 Machine(Path(folder)).write(posixpath.basename(name), text)
             argv = self.install(transaction.install, transaction.remove)
             argv += ["--ignore-hold"] if transaction.released else []
-            options = (*_SIMULATE, "-o", f"Dir::Etc::PreferencesParts={folder}")
-            outcome = self._machine.run(*argv, *options, seconds=REFRESH_SECONDS)
+            yield [*argv, _DESPITE_HOLDS, "-o", f"Dir::Etc::PreferencesParts={folder}"]
+
+    def simulate(self, transaction: Transaction) -> Effects:
+        with self._ahead_of_time(transaction) as argv:
+            return self._effects(argv)
+
+    def _effects(self, argv: list[str]) -> Effects:
+        outcome = self._machine.run(*argv, *_SIMULATE, seconds=REFRESH_SECONDS)
         if not outcome.ok:
             unmet = outcome.output.partition("unmet dependencies:")[2]
             return Effects(" ".join(unmet.split()) or outcome.complaint)
-        steps = re.findall(r"^(Inst|Remv) ([^\s:]+)", outcome.output, re.MULTILINE)
-        removed = frozenset(name for step, name in steps if step == "Remv")
+        steps = re.findall(r"^(Inst|Remv|Purg) ([^\s:]+)", outcome.output, re.MULTILINE)
+        removed = frozenset(name for step, name in steps if step != "Inst")
         return Effects("", frozenset(name for _, name in steps), removed)
+
+    def download(self, transaction: Transaction) -> int:
+        with self._ahead_of_time(transaction) as argv:
+            output = self.must_run([*argv, "--download-only"], DOWNLOAD_SECONDS)
+        growth = re.search(r"After this operation, ([0-9.]+) ([kMG]?)B of additional", output)
+        return round(float(growth[1]) * _UNITS[growth[2]]) if growth else 0
+
+    def remove(self, names: Sequence[str]) -> list[str]:
+        return ["env", "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1", *self._purge(names)]
+
+    def _purge(self, names: Sequence[str]) -> list[str]:
+        return ["apt-get", "--quiet", "--yes", *_OPTIONS, "purge", *names]
+
+    def simulate_removal(self, names: Sequence[str]) -> Effects:
+        return self._effects([*self._purge(names), _DESPITE_HOLDS])
 
     def hold(self, names: Sequence[str]) -> list[str]:
         return ["apt-mark", "hold", *names]

@@ -8,11 +8,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
+from ..._core.errors import ConflictError, GpuReadyError
 from ..._core.versions import version_numbers
 from ..machine import Machine
 
 MANAGED = "# Managed by the Ansible collection gpuready.k8s.\n"
 REFRESH_SECONDS = 600
+DOWNLOAD_SECONDS = 5400
+# What apt, dpkg and zypper say when another program has their lock. dnf waits for its own.
+LOCKED = re.compile(r"Could not get lock|locked by another process|System management is locked")
 
 # Each package with its full version, or None for the package manager's choice.
 Wanted = Mapping[str, Optional[str]]
@@ -78,6 +82,7 @@ class Repository:
 class PackageManager(ABC):
     format: str
     lock_packages: tuple[str, ...] = ()
+    good_statuses: tuple[int, ...] = (0,)
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
@@ -90,6 +95,24 @@ class PackageManager(ABC):
     def broken(self) -> dict[str, str]:
         """The packages that an installation left half done."""
         return {}
+
+    def present(self) -> set[str]:
+        """The packages of which anything is left to remove."""
+        return set(self.installed())
+
+    def must_run(self, argv: Sequence[str], seconds: float = REFRESH_SECONDS) -> str:
+        """Run one of its commands. A ConflictError says that another program has the lock."""
+        outcome = self._machine.run(*argv, seconds=seconds)
+        if outcome.status in self.good_statuses:
+            return outcome.output
+        problem = f"'{' '.join(argv)}' failed: {outcome.complaint}"
+        if LOCKED.search(outcome.errors + outcome.output):
+            raise ConflictError(problem, "Run again when that program has ended.")
+        raise GpuReadyError(problem, "Mend that, then run again.")
+
+    def await_turn(self) -> None:
+        """Wait for another program's installation, which until its end looks like one that was cut off."""
+        return
 
     @abstractmethod
     def held(self) -> set[str]: ...
@@ -135,6 +158,16 @@ class PackageManager(ABC):
 
     @abstractmethod
     def simulate(self, transaction: Transaction) -> Effects: ...
+
+    @abstractmethod
+    def download(self, transaction: Transaction) -> int:
+        """Fetch the packages into the cache. Gives the bytes by which they will grow the system, where it tells."""
+
+    @abstractmethod
+    def remove(self, names: Sequence[str]) -> list[str]: ...
+
+    @abstractmethod
+    def simulate_removal(self, names: Sequence[str]) -> Effects: ...
 
     @abstractmethod
     def hold(self, names: Sequence[str]) -> list[str]: ...

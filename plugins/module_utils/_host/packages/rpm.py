@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from ..._core.errors import GpuReadyError
 from ..._core.versions import version_numbers
-from .manager import REFRESH_SECONDS, Candidate, Effects, PackageManager, Repository, Transaction, Wanted
+from .manager import (
+    DOWNLOAD_SECONDS,
+    REFRESH_SECONDS,
+    Candidate,
+    Effects,
+    PackageManager,
+    Repository,
+    Transaction,
+    Wanted,
+)
 
 _DNF = ("dnf", "--assumeyes", "--disableplugin=versionlock")
 _ZYPPER = ("zypper", "--non-interactive")
@@ -67,9 +77,25 @@ class Dnf(_Rpm):
             *(f"{name}-{version}" if version else name for name, version in wanted.items()),
         ]
 
+    def _ahead_of_time(self, transaction: Transaction) -> list[str]:
+        unlocked = ["--disableplugin=versionlock"] if transaction.released else []
+        return [*self.install(transaction.install, transaction.remove), *unlocked]
+
+    def download(self, transaction: Transaction) -> int:
+        self.must_run([*self._ahead_of_time(transaction), "--downloadonly"], DOWNLOAD_SECONDS)
+        return 0
+
+    def remove(self, names: Sequence[str]) -> list[str]:
+        return [*_DNF, "remove", "--setopt=clean_requirements_on_remove=False", *names]
+
+    def simulate_removal(self, names: Sequence[str]) -> Effects:
+        return self._effects(self.remove(names))
+
     def simulate(self, transaction: Transaction) -> Effects:
-        words = [word for word in self.install(transaction.install, transaction.remove) if word != "--assumeyes"]
-        words += ["--disableplugin=versionlock"] if transaction.released else []
+        return self._effects(self._ahead_of_time(transaction))
+
+    def _effects(self, argv: list[str]) -> Effects:
+        words = [word for word in argv if word != "--assumeyes"]
         outcome = self._machine.run(*words, "--assumeno", seconds=REFRESH_SECONDS)
         # dnf fails when it is told no, which it asks only about a transaction that it has resolved.
         if not outcome.ok and "Operation aborted" not in outcome.errors + outcome.output:
@@ -94,11 +120,13 @@ class Dnf(_Rpm):
 
 
 class Zypper(_Rpm):
+    good_statuses = ZYPPER_SUCCEEDED
+
     def held(self) -> set[str]:
         return set(re.findall(r"^solvable_name: *(\S+)", self._machine.value("/etc/zypp/locks"), re.MULTILINE))
 
     def _refresh(self) -> None:
-        self._machine.must_run(*_ZYPPER, "--quiet", "refresh", seconds=REFRESH_SECONDS)
+        self.must_run([*_ZYPPER, "--quiet", "refresh"])
 
     def _search(self, names: Sequence[str]) -> Iterable[Candidate]:
         query = ("--xmlout", "--no-refresh", "search", "--details", "--match-exact", "--type", "package")
@@ -124,16 +152,36 @@ class Zypper(_Rpm):
         Within a series they must: a module that is removed by itself takes the libraries along.
         """
         old, new = (set(re.findall(r"-G0[0-9]", " ".join(each))) for each in (transaction.remove, transaction.install))
-        return [*_ZYPPER, "remove", "--", *transaction.remove] if new and old - new else None
+        return self.remove(transaction.remove) if new and old - new else None
 
-    def simulate(self, transaction: Transaction) -> Effects:
-        argv = self.install(transaction.install, transaction.remove)
-        argv.insert(argv.index("--"), "--dry-run")
+    @contextmanager
+    def _ahead_of_time(self, argv: list[str], option: str, *, unlocked: bool) -> Iterator[list[str]]:
+        """A command with one more option, for a run before its locks are released."""
+        argv.insert(argv.index("--"), option)
         own = re.sub(r"(?m)^\s*locksfile\.apply.*$", "", self._machine.value("/etc/zypp/zypp.conf"))
         with tempfile.NamedTemporaryFile("w", encoding="utf-8") as config:
-            config.write(f"{own}\n[main]\nlocksfile.apply = {str(not transaction.released).lower()}\n")
+            config.write(f"{own}\n[main]\nlocksfile.apply = {str(not unlocked).lower()}\n")
             config.flush()
-            outcome = self._machine.run("env", f"ZYPP_CONF={config.name}", *argv, seconds=REFRESH_SECONDS)
+            yield ["env", f"ZYPP_CONF={config.name}", *argv]
+
+    def download(self, transaction: Transaction) -> int:
+        install = self.install(transaction.install, transaction.remove)
+        with self._ahead_of_time(install, "--download-only", unlocked=bool(transaction.released)) as argv:
+            self.must_run(argv, DOWNLOAD_SECONDS)
+        return 0
+
+    def remove(self, names: Sequence[str]) -> list[str]:
+        return [*_ZYPPER, "remove", "--", *names]
+
+    def simulate_removal(self, names: Sequence[str]) -> Effects:
+        return self._effects(self.remove(names), unlocked=True)
+
+    def simulate(self, transaction: Transaction) -> Effects:
+        return self._effects(self.install(transaction.install, transaction.remove), unlocked=bool(transaction.released))
+
+    def _effects(self, command: list[str], *, unlocked: bool) -> Effects:
+        with self._ahead_of_time(command, "--dry-run", unlocked=unlocked) as argv:
+            outcome = self._machine.run(*argv, seconds=REFRESH_SECONDS)
         if outcome.status not in ZYPPER_SUCCEEDED:
             problems = re.findall(r"^Problem: (.*)", outcome.output, re.MULTILINE)
             return Effects("; ".join(problems) or outcome.complaint)

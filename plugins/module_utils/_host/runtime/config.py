@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..._core.errors import GpuReadyError
 from ..machine import Machine
-from .toml_text import Key, TomlError, TomlText, strings_in, text_of
+from .toml_text import Key, TomlError, TomlText, dotted, strings_in, text_of
 
 Values = dict[Key, str]
 
@@ -20,6 +20,7 @@ CDI = ("enable_cdi",)
 CRI_PLUGINS = {1: "cri", 2: "io.containerd.grpc.v1.cri", 3: "io.containerd.cri.v1.runtime"}
 # Before this release, an import that names a plugin replaces all of that plugin's settings.
 _MERGES_SINCE = (2, 1)
+_AS_IF_UNSTATED = ("", "false", "0", "[]", "{}", "podsandbox")
 
 
 @dataclass(frozen=True)
@@ -124,3 +125,19 @@ def nvidia_program(cri: Values) -> str | None:
     handler = below(cri, (*HANDLERS, HANDLER))
     program = text_of(handler.get(("options", "BinaryName")))
     return program if text_of(handler.get(("runtime_type",))) and "nvidia" in program else None
+
+
+def drift_from_runc(cri: Values) -> list[str]:
+    """The settings in which the handler is no longer the copy of runc that it began as."""
+    runc, own = (below(cri, (*HANDLERS, name)) for name in ("runc", HANDLER))
+    if not runc or nvidia_program(cri) is None:
+        return []
+    # What only the handler has may be meant for it, but both must have the kubelet's cgroup driver.
+    keys = {*runc, ("options", "SystemdCgroup")} - {("options", "BinaryName")}
+    return sorted(dotted(key) for key in keys if _meaning(runc.get(key)) != _meaning(own.get(key)))
+
+
+def _meaning(written: str | None) -> list[str]:
+    """A value whatever its quotes and layout. containerd's own dump spells out what others leave unstated."""
+    words = strings_in(written) or ["".join((written or "").split())]
+    return [word for word in words if word not in _AS_IF_UNSTATED]

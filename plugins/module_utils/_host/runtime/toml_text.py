@@ -54,6 +54,20 @@ class TomlText:
             edited = TomlText(edited._with_value(key, written))
         return edited
 
+    def without(self, table: Key) -> TomlText:
+        """The text without a table, its values and the tables below it."""
+        for entry in self._entries:
+            if len(entry.key) < len(table) and entry.key == table[: len(entry.key)]:
+                raise TomlError(f"{dotted(entry.key)} is written inline, and not as a table with a header")
+        spans = [(entry.start, entry.end) for entry in self._entries if entry.key[: len(table)] == table]
+        spans += [(end, end) for key, end in self._headers.items() if key[: len(table)] == table]
+        text = self.text
+        for start, end in sorted(spans, reverse=True):
+            _, newline, rest = text[end:].partition("\n")
+            head = text[: text.rfind("\n", 0, start) + 1]
+            text = head + rest if newline and rest else re.sub(r"(\r?\n)\s+$", r"\1", head)
+        return TomlText(text)
+
     def _with_value(self, key: Key, written: str) -> str:
         text, table = self.text, key[:-1]
         for entry in self._entries:

@@ -21,6 +21,7 @@ from .config import (
     Values,
     below,
     default_handler,
+    drift_from_runc,
     has_cdi,
     nvidia_program,
     read_config,
@@ -108,6 +109,12 @@ def _plan_handler(machine: Machine, containerd: Containerd, wish: Wish, wiring: 
     program = nvidia_program(config.cri)
     lacks_handler = program is None or (program.startswith("/") and not machine.exists(program))
     wiring.default = wish.default_handler(current, "runc", lacks_handler=lacks_handler)
+    if drift := drift_from_runc(config.cri):
+        wiring.notes.append(
+            f"containerd's handler {HANDLER} differs from runc in {', '.join(drift)}, so its pods run with other "
+            f"settings. Copy them to it in {config.last_word_on([(*HANDLERS, HANDLER, 'runtime_type')]).path}, and "
+            "restart containerd. Drain the node first if the cgroup driver changes."
+        )
     is_editable = is_microk8s or not containerd.generates_config
     if wish.cdi is not False and not has_cdi(config.cri, containerd.release):
         _plan_cdi(containerd, wish, wiring, is_editable=is_editable, lacks_handler=lacks_handler)

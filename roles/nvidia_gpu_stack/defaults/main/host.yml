@@ -6,6 +6,7 @@ nvidia_gpu_stack_driver_flavour: ""
 nvidia_gpu_stack_driver_packages: []
 nvidia_gpu_stack_driver_adopt: false
 nvidia_gpu_stack_driver_upgrade: false
+nvidia_gpu_stack_host_remove: false
 nvidia_gpu_stack_cuda_repository: ""
 nvidia_gpu_stack_cuda_repository_key: ""
 nvidia_gpu_stack_toolkit_repository: ""

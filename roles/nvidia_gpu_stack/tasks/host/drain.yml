@@ -11,6 +11,10 @@
     - name: End this play for the host
       ansible.builtin.meta: end_host
 
+- name: Start the heartbeat
+  ansible.builtin.include_tasks: heartbeat.yml
+  when: not _nvidia_gpu_stack_has_heartbeat
+
 - name: Drain the node
   ansible.builtin.import_tasks: node.yml
   vars:

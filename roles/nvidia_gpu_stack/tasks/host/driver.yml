@@ -23,3 +23,9 @@
     device_links: "{{ _nvidia_gpu_stack_host.activation.device_links }}"
     allow_disruption: "{{ _nvidia_gpu_stack_drained }}"
   register: _nvidia_gpu_stack_driver
+  ignore_unreachable: true
+
+- name: Require contact
+  ansible.builtin.import_tasks: contact.yml
+  vars:
+    _nvidia_gpu_stack_reply: "{{ _nvidia_gpu_stack_driver }}"

@@ -5,6 +5,13 @@
     state: directory
     mode: "0755"
   loop: "{{ _nvidia_gpu_stack_files | map(attribute='missing_folder') | select | unique }}"
+  register: _nvidia_gpu_stack_made
+  ignore_unreachable: true
+
+- name: Require contact
+  ansible.builtin.import_tasks: contact.yml
+  vars:
+    _nvidia_gpu_stack_reply: "{{ _nvidia_gpu_stack_made }}"
 
 - name: Write the files
   ansible.builtin.copy:
@@ -15,3 +22,10 @@
   loop: "{{ _nvidia_gpu_stack_files }}"
   loop_control:
     label: "{{ item.path }}"
+  register: _nvidia_gpu_stack_written
+  ignore_unreachable: true
+
+- name: Require contact
+  ansible.builtin.import_tasks: contact.yml
+  vars:
+    _nvidia_gpu_stack_reply: "{{ _nvidia_gpu_stack_written }}"

@@ -8,42 +8,26 @@
 - name: Apply the plan
   when: not ansible_check_mode
   block:
-    - name: Bring NVIDIA's repositories in line
-      ansible.builtin.include_tasks: repositories.yml
-      when: _nvidia_gpu_stack_host.changes_repositories
+    - name: Take up a node that was left out of service
+      ansible.builtin.include_tasks: resume.yml
+      when: nvidia_gpu_stack_host_needs == 'resume'
 
-    - name: Install and load the driver
-      ansible.builtin.import_tasks: driver.yml
+    - name: Install the stack
+      ansible.builtin.include_tasks: set_up.yml
+      when: _nvidia_gpu_stack_terms.purpose != 'remove_host_stack'
 
-    - name: Wire the toolkit into the container runtime
-      gpuready.k8s.gpu_host_runtime:
-        handler: "{{ _nvidia_gpu_stack_host.runtime.handler }}"
-        default_runtime: "{{ _nvidia_gpu_stack_host.runtime.default_runtime }}"
-        enable_cdi: "{{ _nvidia_gpu_stack_host.runtime.enable_cdi }}"
-        container_runtime: "{{ _nvidia_gpu_stack_host.runtime.container_runtime }}"
-        unlimited_memlock: "{{ _nvidia_gpu_stack_host.runtime.unlimited_memlock }}"
-        allow_disruption: "{{ _nvidia_gpu_stack_drained }}"
-      # The servers of RKE2 and k3s restart one at a time, so that etcd keeps its quorum.
-      throttle: "{{ 1 if _nvidia_gpu_stack_host.is_control_plane else 0 }}"
-      when: _nvidia_gpu_stack_host.runtime_changes | length > 0
+    - name: Remove the stack
+      ansible.builtin.include_tasks: take_off.yml
+      when: _nvidia_gpu_stack_terms.purpose == 'remove_host_stack' and _nvidia_gpu_stack_host.summary | length > 0
 
-    - name: Reboot
-      ansible.builtin.include_tasks: reboot.yml
-      when: _nvidia_gpu_stack_driver.reboot_reason is not none
+    - name: Bring the node back
+      ansible.builtin.include_tasks: bring_back.yml
+      when: _nvidia_gpu_stack_has_node and (_nvidia_gpu_stack_drained or nvidia_gpu_stack_host_needs == 'resume')
 
-    - name: Start NVIDIA's services
-      ansible.builtin.systemd_service:
-        name: "{{ item }}"
-        state: started
-        enabled: true
-      loop: "{{ _nvidia_gpu_stack_host.services }}"
-      when: item in _nvidia_gpu_stack_host.idle_services or _nvidia_gpu_stack_driver is changed
-
-    - name: Bring the node back once its GPUs are allocatable
-      ansible.builtin.import_tasks: node.yml
+    - name: Publish the driver that the host has now
+      ansible.builtin.import_tasks: publish.yml
       vars:
-        _nvidia_gpu_stack_node_state: in_service
-      when: _nvidia_gpu_stack_drained or nvidia_gpu_stack_host_needs == 'resume'
+        _nvidia_gpu_stack_loaded: "{{ _nvidia_gpu_stack_host.activation.version | default(_nvidia_gpu_stack_host.loaded_driver, true) }}"
 
 - name: Show the files as they would be
   ansible.builtin.include_tasks: files.yml

@@ -6,6 +6,9 @@
 - name: Apply one round of the plan
   when: (_nvidia_gpu_stack_host.files + _nvidia_gpu_stack_host.commands) | length > 0
   block:
+    - name: Look at the node again
+      ansible.builtin.import_tasks: still_drained.yml
+
     - name: Write the driver's settings
       ansible.builtin.import_tasks: files.yml
       vars:
@@ -17,6 +20,7 @@
         expand_argument_vars: false
       environment:
         DEBIAN_FRONTEND: noninteractive
+        LC_ALL: C
         # Ubuntu's needrestart would restart containerd and the kubelet.
         NEEDRESTART_SUSPEND: "1"
       loop: "{{ _nvidia_gpu_stack_host.commands }}"
@@ -27,6 +31,15 @@
       register: _nvidia_gpu_stack_ran
       changed_when: true
       failed_when: false
+      until: not _nvidia_gpu_stack_ran | gpuready.k8s._is_locked_out
+      retries: 120
+      delay: 5
+      ignore_unreachable: true
+
+    - name: Require contact
+      ansible.builtin.import_tasks: contact.yml
+      vars:
+        _nvidia_gpu_stack_reply: "{{ _nvidia_gpu_stack_ran }}"
 
     - name: Explain a failure
       gpuready.k8s.gpu_host_driver:

@@ -7,6 +7,9 @@
     driver_packages: "{{ nvidia_gpu_stack_driver_packages }}"
     driver_adopt: "{{ nvidia_gpu_stack_driver_adopt }}"
     upgrade: "{{ nvidia_gpu_stack_driver_upgrade }}"
+    give_up: "{{ _nvidia_gpu_stack_terms.gives_up }}"
+    remove: "{{ nvidia_gpu_stack_host_remove }}"
+    download: "{{ _nvidia_gpu_stack_is_next | default(false) and not _nvidia_gpu_stack_drained }}"
     cuda_repository: "{{ nvidia_gpu_stack_cuda_repository }}"
     cuda_repository_key: "{{ nvidia_gpu_stack_cuda_repository_key }}"
     toolkit_repository: "{{ nvidia_gpu_stack_toolkit_repository }}"
@@ -27,6 +30,13 @@
     defer_consent: true
     plan_only: "{{ _nvidia_gpu_stack_awaits_review }}"
   register: _nvidia_gpu_stack_host_result
+  ignore_unreachable: true
+  any_errors_fatal: false  # or a lost host would end the play before it is named
+
+- name: Require contact
+  ansible.builtin.import_tasks: contact.yml
+  vars:
+    _nvidia_gpu_stack_reply: "{{ _nvidia_gpu_stack_host_result }}"
 
 # A task that is skipped would overwrite a registered value.
 - name: Keep the plan

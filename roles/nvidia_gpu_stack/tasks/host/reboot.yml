@@ -14,22 +14,35 @@
     _nvidia_gpu_stack_node_reasons: ["its packages are in place, and it needs a reboot, as {{ _nvidia_gpu_stack_driver.reboot_reason }}"]
   when: not _nvidia_gpu_stack_drained
 
+- name: Look at the node again
+  ansible.builtin.import_tasks: still_drained.yml
+
 - name: Reboot the host
   ansible.builtin.reboot:
     msg: "Rebooting, as {{ _nvidia_gpu_stack_driver.reboot_reason }}"
     reboot_timeout: "{{ _nvidia_gpu_stack_reboot_timeout | int }}"
   # One at a time, so that etcd keeps its quorum.
   throttle: "{{ 1 if _nvidia_gpu_stack_host.is_control_plane else 0 }}"
+  register: _nvidia_gpu_stack_rebooted
+  ignore_unreachable: true
+
+- name: Require contact
+  ansible.builtin.import_tasks: contact.yml
+  vars:
+    _nvidia_gpu_stack_reply: "{{ _nvidia_gpu_stack_rebooted }}"
 
 - name: Plan again, as the host may run another kernel now
   ansible.builtin.import_tasks: host/plan.yml
 
-- name: Install and load the driver
-  ansible.builtin.import_tasks: driver.yml
+- name: Finish the driver
+  when: _nvidia_gpu_stack_terms.purpose != 'remove_host_stack'
+  block:
+    - name: Install and load the driver
+      ansible.builtin.import_tasks: driver.yml
 
-- name: Require that the reboot helped
-  gpuready.k8s.gpu_show:
-    error: >-
-      {{ inventory_hostname }} was rebooted, and still {{ _nvidia_gpu_stack_driver.reboot_reason }}.
-      Look for the module in the initramfs and on the kernel's command line.
-  when: _nvidia_gpu_stack_driver.reboot_reason is not none
+    - name: Require that the reboot helped
+      gpuready.k8s.gpu_show:
+        error: >-
+          {{ inventory_hostname }} was rebooted, and still {{ _nvidia_gpu_stack_driver.reboot_reason }}.
+          Look for the module in the initramfs and on the kernel's command line.
+      when: _nvidia_gpu_stack_driver.reboot_reason is not none

@@ -9,11 +9,29 @@
     or _nvidia_gpu_stack_reboot_timeout | int <= 0
     or (nvidia_gpu_stack_drain_timeout not in ['', none] and nvidia_gpu_stack_drain_timeout | int(-1) < 0)
 
+- name: Check how nodes are to be taken out of service
+  gpuready.k8s.gpu_role_step:
+    step: rack_terms
+  register: _nvidia_gpu_stack_terms_result
+
+- name: Keep those terms
+  ansible.builtin.set_fact:
+    _nvidia_gpu_stack_terms: "{{ _nvidia_gpu_stack_terms_result.terms }}"
+    _nvidia_gpu_stack_drained: false
+    _nvidia_gpu_stack_has_heartbeat: false
+
 - name: Make sure of a Python that can run modules
   ansible.builtin.raw: sh -c {{ lookup('ansible.builtin.file', 'ensure_python.sh') | quote }}
   register: _nvidia_gpu_stack_python
   changed_when: "'gpuready installed Python' in _nvidia_gpu_stack_python.stdout"
   when: _nvidia_gpu_stack_host is undefined
+  ignore_unreachable: true
+  any_errors_fatal: false  # or a lost host would end the play before it is named
+
+- name: Require contact
+  ansible.builtin.import_tasks: contact.yml
+  vars:
+    _nvidia_gpu_stack_reply: "{{ _nvidia_gpu_stack_python }}"
 
 - name: Plan
   ansible.builtin.import_tasks: host/plan.yml
@@ -30,8 +48,15 @@
   ansible.builtin.set_fact:
     nvidia_gpu_stack_host_needs: "{{ _nvidia_gpu_stack_host | gpuready.k8s._host_needs(_nvidia_gpu_stack_node_result) }}"
     _nvidia_gpu_stack_host_is_reviewed: "{{ _nvidia_gpu_stack_awaits_review or _nvidia_gpu_stack_host_is_reviewed | default(false) }}"
-    _nvidia_gpu_stack_drained: false
+    _nvidia_gpu_stack_left_by: "{{ _nvidia_gpu_stack_node_result.purpose | default('', true) }}"
     _nvidia_gpu_stack_node_identity: "{{ _nvidia_gpu_stack_node_result.cluster_identity | default({}) }}"
+
+# Now too, so that a run that stops still tells which host has which.
+- name: Publish the driver that the host has so far
+  ansible.builtin.import_tasks: publish.yml
+  vars:
+    _nvidia_gpu_stack_loaded: "{{ _nvidia_gpu_stack_host.loaded_driver }}"
+  when: _nvidia_gpu_stack_awaits_review and nvidia_gpu_stack_host_needs != 'no_gpu'
 
 - name: Skip a host with no GPU
   gpuready.k8s.gpu_show:

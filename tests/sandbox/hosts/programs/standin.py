@@ -76,8 +76,11 @@ def nvidia_smi(_: list[str]) -> str | None:
     return None
 
 
-def daemon(_: list[str]) -> str | None:
+def daemon(args: list[str]) -> str | None:
     name = Path(sys.argv[0]).name
+    if name == "nv-fabricmanager" and "--version" in args:
+        print(f"Fabric Manager version is : {Path('/usr/lib/nvidia/fabricmanager-version').read_text().strip()}")
+        return None
     if not hardware.is_loaded("nvidia"):
         modprobe(["nvidia"])
     if fault := hardware.nvml_fault():
