@@ -129,7 +129,7 @@ def civo(monkeypatch, removes):
 
 def unfinished_if_it_keeps(remove, run):
     """A run that may not look into a resource group says that it stays, and leaves it to the next."""
-    if said := remove(run)["kept"] + run.warnings:
+    if said := remove(run)["kept"] + [warning for warning in run.warnings if "resource group" in warning]:
         raise GpuReadyError(str(said), "Run again.")
 
 

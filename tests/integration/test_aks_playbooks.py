@@ -52,7 +52,7 @@ def test_the_example_from_nothing_to_nothing(azure, ansible, clusters):
 
     check = play("cloud", "--check")
     assert (check.rc, azure.writes) == (0, [])
-    for line in ("create the resource group", "create the cluster", "+ pool serve"):
+    for line in ("+ resource group gpuready-research", "+ cluster research", "+ pool serve"):
         assert line in check.output
 
     assert play("cloud").rc == 0

@@ -57,7 +57,7 @@ class ClusterOptions:
             for name, value in self.stated().items()
             if str(value).lower() != str(live[name]).lower()
         ]:
-            raise listed(faults)
+            raise listed([*faults])
 
 
 def authorized_ranges(cluster: Json) -> tuple[str, ...]:
