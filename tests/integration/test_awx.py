@@ -1,15 +1,20 @@
 """The collection as AWX uses it. ansible-runner is real, and with GPU_AWX_TEST_URL so is AWX's API."""
 
 import json
+import os
 import re
 import subprocess
+import sys
+from dataclasses import replace
 
 import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from tests.integration import test_host_batches as batches
 from tests.integration.awx_support import OURS, WorkflowJob, artifacts, awx_user, printed, run_job
+from tests.integration.test_plan_playbook import start_pod
 from tests.sandbox.ansible import Ansible
 from tests.sandbox.machines import Machine
 from tests.sandbox.paths import ROOT
@@ -18,6 +23,10 @@ PLAYBOOKS = {path.stem for path in ROOT.glob("playbooks/[a-z]*.yml")} - {"awx"}
 RELEASED_WORKFLOW = "plan, approve, apply, verify"
 HOST_STACK = {"gpus": 2, "has_driver": True, "has_toolkit": True, "nvidia_is_default_runtime": True}
 MANUAL = (ROOT / "docs/guides/awx.md").read_text()
+# With a Python in sight, the role installs none.
+PATH = {"PATH": f"{os.path.dirname(sys.executable)}:{os.defpath}"}
+
+host = batches.host
 
 
 @pytest.fixture
@@ -135,6 +144,47 @@ def test_a_workflow_applies_the_approved_plan_and_no_more(awx, cluster, tmp_path
     del pool["labels"]["unseen"]
     assert (workflow.run("apply").rc, workflow.run("verify").rc) == (0, 0)
     assert json.loads(workflow.artifacts["gpuready_verify"]["rack"]["files"]["rack-verify.json"])["passed"]
+
+
+@pytest.mark.slow
+def test_an_upgrade_is_planned_with_its_jobs_and_refused_when_it_would_install_another_driver(
+    awx, cluster, host, tmp_path
+):
+    cluster.set_machines("rack", [Machine(name="a", has_device_plugin=True, **HOST_STACK)])
+    start_pod(cluster, "llama-7", "a")
+    inventory = {
+        "gpu_clusters": {"hosts": {"rack": {"gpu_kubeconfig": str(cluster.kubeconfig)}}},
+        "gpu_hosts": {"hosts": json.loads(json.dumps(host("a"), default=str)), "vars": {"gpu_member_of": "rack"}},
+    }
+    answers = {"nvidia_gpu_stack_driver_version": "580", "gpu_allow_disruption": "true"}
+    workflow = WorkflowJob(awx, "upgrade_driver with approval", tmp_path, inventory, PATH, "rack", **answers)
+    cluster.clear_requests()
+
+    assert workflow.run("plan").rc == 0
+    summary = " ".join(workflow.artifacts["gpuready_plan"]["rack"]["summary"])
+    assert ("driver 580.178.04" in summary, "default/llama-7" in summary, "pool" in summary) == (True, True, False)
+
+    newer = replace(batches.HARMFUL, driver=batches.HARMFUL.driver | {"version": "580.200.01"})
+    host("a", newer, newer)
+    refused = workflow.run("apply")
+    assert (refused.rc, "to 580.200.01, and not to 580.178.04" in printed(refused)) == (2, True)
+    assert "llama-7" in cluster.kubectl("get", "pods")
+    assert not cluster.api.get("/api/v1/nodes/a")["spec"].get("unschedulable")
+
+
+@pytest.mark.slow
+def test_a_workflow_for_one_host_plans_its_cluster_and_verifies_its_node(awx, cluster, host, tmp_path):
+    cluster.set_machines("rack", [Machine(name=name, **HOST_STACK) for name in "ab"])
+    rack = {"gpu_kubeconfig": str(cluster.kubeconfig), "nvidia_gpu_stack_mode": "device_plugin"}
+    hosts = host("a", batches.HARMLESS, batches.HARMLESS) | host("b")
+    inventory = {
+        "gpu_clusters": {"hosts": {"rack": rack | {"gpu_pools": [{"name": "train", "nodes": "a,b"}]}}},
+        "gpu_hosts": {"hosts": json.loads(json.dumps(hosts, default=str)), "vars": {"gpu_member_of": "rack"}},
+    }
+    workflow = WorkflowJob(awx, "bare_metal with approval", tmp_path, inventory, PATH, "a")
+    assert [workflow.run(step).rc for step in ("plan", "apply", "verify")] == [0, 0, 0]
+    assert [node["name"] for node in workflow.artifacts["gpuready_verify"]["rack"]["nodes"]] == ["a"]
+    assert not (tmp_path / "b.modules").exists()
 
 
 @pytest.mark.slow
