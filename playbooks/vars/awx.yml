@@ -8,6 +8,20 @@ _awx_credential_types:
     injectors:
       env:
         CIVO_TOKEN: !unsafe "{{ token }}"
+  - name: Open Telekom Cloud access key
+    inputs:
+      fields:
+        - {id: auth_url, label: Authentication URL, type: string}
+        - {id: project_name, label: Project, type: string}
+        - {id: access_key, label: Access key, type: string}
+        - {id: secret_key, label: Secret key, type: string, secret: true}
+      required: [auth_url, project_name, access_key, secret_key]
+    injectors:
+      env:
+        OS_AUTH_URL: !unsafe "{{ auth_url }}"
+        OS_PROJECT_NAME: !unsafe "{{ project_name }}"
+        OS_ACCESS_KEY: !unsafe "{{ access_key }}"
+        OS_SECRET_KEY: !unsafe "{{ secret_key }}"
   - name: Kubeconfig
     inputs:
       fields:
@@ -61,6 +75,11 @@ _awx_questions:
     # A blank answer would override the inventory's version too.
     required: true
     min: 1
+  gpu_upgrade_give_up:
+    question_name: Give up an interrupted upgrade instead? Its nodes return with the driver that they run, whatever the version.
+    type: multiplechoice
+    choices: ["false", "true"]
+    default: "false"
   nvidia_gpu_stack_mirror:
     question_name: The registry to which the images are to be copied
     type: text
@@ -73,7 +92,7 @@ _awx_job_templates:
   bare_metal: [gpu_allow_disruption, gpu_batch_size, gpu_max_unready]
   doctor: [gpu_doctor_deep, gpu_max_unready]
   verify: [gpu_verify_checks, gpu_verify_nodes]
-  upgrade_driver: [nvidia_gpu_stack_driver_version, gpu_allow_disruption, gpu_batch_size]
+  upgrade_driver: [nvidia_gpu_stack_driver_version, gpu_allow_disruption, gpu_batch_size, gpu_upgrade_give_up]
   remove_host_stack: [gpu_allow_disruption, gpu_batch_size]
   import: []
   images: [nvidia_gpu_stack_mirror]

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 import yaml
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._variables import our_variables
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
@@ -44,7 +45,8 @@ def awx(tmp_path_factory):
 
 
 def chain(playbook):
-    steps = [("plan", "check"), (None, None), (playbook, None), ("verify", None)]
+    steps = [("plan", "check"), (None, None), (playbook, None)]
+    steps += [] if playbook == "remove_host_stack" else [("verify", None)]
     return [(name and f"playbooks/{name}.yml", job_type) for name, job_type in steps]
 
 
@@ -72,7 +74,7 @@ def test_each_playbook_has_a_template_in_our_environment(awx):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("playbook", ["cloud", "stack", "bare_metal", "upgrade_driver"])
+@pytest.mark.parametrize("playbook", ["cloud", "stack", "bare_metal", "upgrade_driver", "remove_host_stack"])
 def test_each_playbook_that_writes_has_a_workflow(awx, playbook):
     assert awx.steps(awx.own("workflow_job_templates", f"{playbook} with approval")) == chain(playbook)
 
@@ -112,6 +114,16 @@ def test_a_workflow_that_would_tear_down_is_refused_before_any_write(new_awx, an
     run = new_awx.set_up(ansible, gpu_awx_workflow_playbook="teardown")
     assert (run.rc, run.changed) == (2, 0)
     assert "cloud, stack, bare_metal" in " ".join(run.output.split())
+
+
+def test_each_workflow_can_be_planned_and_each_question_sets_a_variable_of_ours():
+    awx, plan = (
+        yaml.load((ROOT / f"playbooks/vars/{name}.yml").read_text(), yaml.BaseLoader) for name in ("awx", "plan")
+    )
+    assert awx["_awx_job_templates"].keys() == PLAYBOOKS
+    assert awx["_awx_workflows"].keys() == plan["_plannable"].keys() - {"all"}
+    assert {name for asked in awx["_awx_job_templates"].values() for name in asked} == awx["_awx_questions"].keys()
+    assert awx["_awx_questions"].keys() <= our_variables()
 
 
 def test_the_api_has_no_links_on_an_approval(new_awx):

@@ -37,7 +37,7 @@ _KINDS = {
     "projects": Kind("organization scm_type local_path"),
     "inventories": Kind("organization"),
     "execution_environments": Kind("organization image"),
-    "credential_types": Kind("kind inputs injectors"),
+    "credential_types": Kind("kind managed inputs injectors"),
     "credentials": Kind("organization credential_type inputs"),
     "job_templates": Kind(
         f"{_TEMPLATE} project playbook job_type diff_mode execution_environment ask_job_type_on_launch",
