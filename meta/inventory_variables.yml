@@ -68,6 +68,11 @@ gpu_max_hourly_cost:
     - Refuses a plan after which a cluster's pools can cost more for an hour, or whose cost is unknown. One that adds no
       machine, or lowers the cost, passes.
   type: float
+gpu_rollout:
+  description:
+    - C({pools_at_once, checks, wait_for_jobs}) takes disruptive changes of pools in turn, as the option C(rollout) of
+      M(gpuready.k8s.gpu_node_pool). The checks take their options from C(gpu_verify).
+  type: dict
 gpu_allow_replace:
   description:
     - The pools that may be replaced, as a list or as names with commas between them. Give it for one run, with C(-e).

@@ -174,6 +174,19 @@ options:
         Autoscaled pools count at their maximum, and a pool with O(fallback) as its dearest attempt.
       - A plan that adds no machine always passes, as does one that lowers the cost.
     type: raw
+  rollout:
+    description:
+      - Takes the disruptive changes in turns of C(pools_at_once) pools (1), each with a O(wait_timeout) of its own.
+        A turn's GPUs must be usable, and pass the C(checks) of M(gpuready.k8s.gpu_workload_check), before the next.
+        A failure stops the rest, also in the next run while it lasts.
+      - C(wait_for_jobs) is the seconds for which a pool is cordoned so that its jobs can finish. A change that then
+        stops nothing needs no consent. If they do not finish, the cordons are lifted and the task names them. With
+        consent it goes ahead after that time.
+      - Waiting is no substitute for consent on an autoscaled pool, or for pods of a Deployment or a StatefulSet.
+    type: raw
+  check_options:
+    description: Further options of M(gpuready.k8s.gpu_workload_check) for the checks of O(rollout), such as a mirror.
+    type: dict
   preflight:
     description:
       - Only plan, as in check mode, and assume that the provider's role will first create what is missing, such as the

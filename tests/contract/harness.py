@@ -106,6 +106,13 @@ class FakeNodes:
         if self.successor_error:
             raise self.successor_error
 
+    def prove(self, pools):
+        self.events.append(("proven", *(pool.name for pool in pools)))
+
+    def let_jobs_end(self, pool, patience):
+        self.events.append(("jobs awaited", pool.generation))
+        yield "waiting for jobs"
+
     def drain(self, pool):
         yield "draining"
         self.events.append(("drained", pool.generation))
@@ -231,7 +238,7 @@ class Harness(ABC):
         )
         entry = PROVIDERS[self.provider]
         request = PoolRequest.from_params(params, entry.rules)
-        return Reconciler(request, entry.pools(params, self.run), self.nodes, self.run).reconcile()
+        return Reconciler(request, entry.pools(params, self.run), self.nodes, self.run, self.nodes.prove).reconcile()
 
     def info(self, **options):
         return describe_pools(self.params(**options), Run(clock=self.clock))

@@ -4,6 +4,7 @@ import copy
 
 import pytest
 
+from tests.integration.operator_support import Stack
 from tests.sandbox.waiting import eventually
 
 PLAYBOOK = "playbooks/cloud.yml"
@@ -149,3 +150,38 @@ def test_an_inventory_with_no_cluster_is_a_failure(ansible):
     run = ansible.playbook(PLAYBOOK)
     assert run.rc != 0
     assert "no host in the group gpu_clusters" in " ".join(run.output.split())
+
+
+@pytest.mark.slow
+def test_a_fallback_comes_to_usable_gpus_and_a_rollout_waits_for_a_job(aws, clusters, ansible):
+    aws.seed_cluster("demo")
+    cluster = clusters["demo"]
+    aws.out_of_stock.add("g5.xlarge")
+    pools = [
+        {"name": "a", "gpu": {"model": "A10G", "count": 1}, "count": 1, "fallback": [{"instance_type": "g6.xlarge"}]},
+        {"name": "b", "instance_type": "g6.xlarge", "count": 1},
+    ]
+    prices = {"g5.xlarge": 0.001, "g6.xlarge": 2}
+
+    first = ansible.playbook(PLAYBOOK, inventory=inventory(pools, gpu_prices=prices))
+    assert (first.rc, gpus(cluster, "a"), "attempt 2 of 2, g6.xlarge" in first.output) == (0, 1, True)
+    assert "Cost per hour: 0.00 -> 2.00..4.00" in first.output
+    assert ansible.playbook("playbooks/doctor.yml", inventory=inventory(pools)).output.count("wrong_gpu_model") == 0
+
+    (node,) = cluster.api.items("/api/v1/nodes?labelSelector=gpuready/pool=b")
+    stack = Stack(cluster, ansible)
+    stack.run_job(node["metadata"]["name"])
+    pools = [pool | {"taints": ["new:NoExecute"]} for pool in pools]
+    rollout = inventory(pools, gpu_rollout={"checks": ["cuda"], "wait_for_jobs": 5})
+    held_up = ansible.playbook(PLAYBOOK, inventory=rollout)
+    assert (held_up.rc, "did not end within 5 s" in " ".join(held_up.output.split()), stack.job_runs()) == (
+        2,
+        True,
+        True,
+    )
+    assert not stack.is_cordoned(node["metadata"]["name"])
+
+    cluster.api.delete("/api/v1/namespaces/default/pods/job")
+    assert ansible.playbook(PLAYBOOK, inventory=rollout).rc == 0
+    tainted = [each["spec"]["taints"][0]["key"] for each in cluster.api.items("/api/v1/nodes")]
+    assert (tainted, gpus(cluster, "a"), gpus(cluster, "b")) == (["new", "new"], 1, 1)

@@ -282,7 +282,8 @@ def combined(errors: list[GpuReadyError]) -> GpuReadyError:
 
 def listed(errors: list[GpuReadyError]) -> GpuReadyError:
     """Like `combined`, but where the remedies differ, each problem has a line of its own with its remedy."""
-    if len({error.next_step for error in errors}) == 1:
+    remedies = {error.next_step for error in errors}
+    if len(remedies) == 1:
         return combined(errors)
     lines = dict.fromkeys(f"- {error.problem} {error.next_step}\n" for error in errors)
     problems = f"There are {len(lines)} problems:\n{''.join(lines)}"

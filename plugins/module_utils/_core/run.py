@@ -89,5 +89,5 @@ class Run:
         The journal covers one task. Earlier tasks of the play may have written.
         """
         state = f"Done so far: {some(self.journal, 12)}." if self.journal else "This task changed nothing."
-        gap = "" if error.problem.endswith("\n") else " "
-        return f"{error.problem}{gap}{state} {error.next_step}"
+        message = f"{error.problem} {state} {error.next_step}"
+        return message.replace(f"\n {state}", f"\n{state}")  # after a list

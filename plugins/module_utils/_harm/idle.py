@@ -9,7 +9,7 @@ from typing import Any
 from .._core.consent import Consent
 from .._core.errors import ForbiddenError, GpuReadyError, WaitTimeoutError, some
 from .._core.inputs import Json
-from .._core.operations import run_operations, until
+from .._core.operations import Operation, run_operations, until
 from .._core.run import Run
 from .._core.waiting import Deadline
 from .._kube.client import KubeClient
@@ -18,7 +18,7 @@ from .._kube.drain import NODES, may_cordon
 from .._model.node_labels import MIG_CONFIG_LABEL, MIG_STATE_LABEL
 from .hold import CORDONED, IDLE_CHANGE, Hold, Record, left_cordoned
 from .judge import Judge, refusal, unconsented
-from .model import Harm
+from .model import Disruption, Harm
 from .restarts import pods_of, still_rolling, still_there
 
 _MIG_MANAGER_SECONDS = 60
@@ -30,7 +30,10 @@ _CANNOT_CORDON = "Idle nodes need no consent if they can be cordoned first, whic
 class IdleNodes:
     """Decides which harms a cordon can stand in for, and holds that cordon."""
 
-    def __init__(self, connect: Callable[[], KubeClient], consent: Consent, run: Run, subject: str = "") -> None:
+    def __init__(
+        self, connect: Callable[[], KubeClient], consent: Consent, run: Run, subject: str = "", wait_for_jobs: int = 0
+    ) -> None:
+        self._wait_for_jobs = wait_for_jobs
         self._connect = connect
         self._consent = consent
         self._run = run
@@ -48,12 +51,13 @@ class IdleNodes:
         return lacking
 
     @contextmanager
-    def held(self, harms: Sequence[Harm], goes_on: Callable[[], bool]) -> Iterator[None]:
+    def held(self, harms: Sequence[Harm], goes_on: Callable[[], bool], spared: Sequence[Harm] = ()) -> Iterator[None]:
         """Cordon the nodes of approved harms, look again, and lift the cordon once the change has taken effect.
 
         After a failure the cordon stays if the change `goes_on` without this run, as it would meet new jobs.
+        The `spared` harms have consent, and their jobs only get the time to end.
         """
-        names = {name for harm in harms for name in harm.nodes}
+        names = {name for harm in (*harms, *spared) for name in harm.nodes}
         if not names:
             self._look_again(harms, names)
             yield
@@ -64,7 +68,7 @@ class IdleNodes:
         has_begun = stays = False
         try:
             with self._hold.beating():
-                before = self._cordon(harms, names, rolling or ending)
+                before = self._cordon(harms, spared, names, rolling or ending)
                 old_pods = pods_of(self._connect(), ending, names)
                 has_begun = True
                 yield
@@ -79,14 +83,27 @@ class IdleNodes:
             with self._warning_on_failure(names):
                 self._hold.lift(() if stays else self._hold.own_nodes())
 
-    def _cordon(self, harms: Sequence[Harm], names: set[str], rolling: set[str]) -> list[Json]:
+    def _cordon(self, harms: Sequence[Harm], spared: Sequence[Harm], names: set[str], rolling: set[str]) -> list[Json]:
         nodes = self._read(names)
         try:
             self._hold.take(nodes, rolling)
         except ForbiddenError as error:
             raise refusal(self._consent, harms, self._subject, _CANNOT_CORDON) from error
+        if self._wait_for_jobs:
+            self._await_jobs(harms, spared)
         self._look_again(harms, names)
         return nodes
+
+    def _await_jobs(self, harms: Sequence[Harm], spared: Sequence[Harm]) -> None:
+        disruptions = [harm.disruption for harm in (*harms, *spared)]
+        try:
+            waiting = {"the jobs": jobs_ended(self._connect, disruptions)}
+            run_operations(waiting, self._run, Deadline(self._run.clock, self._wait_for_jobs))
+        except WaitTimeoutError:
+            judge = Judge(self._connect)
+            if busy := [again for harm in harms if not (again := judge.assess(harm.disruption)).is_idle]:
+                advice = f"They did not end within {self._wait_for_jobs} s, so the cordons are lifted."
+                raise refusal(self._consent, busy, self._subject, advice) from None
 
     def _look_again(self, harms: Sequence[Harm], names: set[str]) -> None:
         judge = Judge(self._connect)
@@ -149,6 +166,19 @@ class IdleNodes:
         except GpuReadyError as error:
             # Raising would hide the failure that may have led here.
             self._run.warn(f"Nodes among {some(sorted(names))} stay cordoned until the next run. {error.problem}")
+
+
+def jobs_ended(connect: Callable[[], KubeClient], disruptions: Sequence[Disruption]) -> Operation:
+    """Wait until these would stop no pod that ends by itself."""
+
+    def pending() -> str | None:
+        judge = Judge(connect)
+        harms = list(map(judge.assess, disruptions))
+        names = dict.fromkeys(pod.name for harm in harms for pod in (*harm.jobs, *harm.others) if pod.may_end)
+        unknown = next((f"no answer ({harm.unknown})" for harm in harms if harm.unknown), None)
+        return f"waiting for {some(list(names))} to end" if names else unknown
+
+    return until(pending)
 
 
 def cordoned_if_reachable(kube: KubeClient) -> list[Json]:

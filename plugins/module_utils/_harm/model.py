@@ -91,6 +91,11 @@ class StoppedPod:
     owner: str  # "Job llama", or empty for a pod that nothing would start again
     budgets: tuple[Budget, ...] | None  # None: they could not be read
 
+    @property
+    def may_end(self) -> bool:
+        """Whether it can be waited for. These owners' pods are meant to run for ever."""
+        return self.owner.partition(" ")[0] not in ("ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController")
+
     def __str__(self) -> str:
         facts = [f"{self.gpus} GPU{'s' * (self.gpus > 1)}"] if self.gpus else []
         facts += [self.owner] if self.owner else []
@@ -112,6 +117,7 @@ class Harm:
     others: tuple[StoppedPod, ...] = ()  # they stop too, hold no GPU and are not a node's own
     bystanders: tuple[str, ...] = ()  # they go on, and keep the nodes from being idle
     unknown: str = ""  # why the cluster could not be asked. The lists then say nothing
+    awaited: tuple[StoppedPod, ...] | None = None  # where the run waits for jobs: those that get time to end
 
     @property
     def is_idle(self) -> bool:
@@ -123,7 +129,7 @@ class Harm:
         return bool(self.jobs or self.disruption.strict or (self.unknown and self.disruption.fears_unknown))
 
     def __str__(self) -> str:
-        gap = self.disruption.cordon_gap if self.is_idle else ""
+        gap = self.disruption.cordon_gap if self.is_idle or self.awaited is not None else ""
         return f"{self.disruption.what}. It {self.effect}." + (f" A cordon is not enough, as {gap}." if gap else "")
 
     @property

@@ -26,6 +26,7 @@ class Applier:
     run: Run
     max_unready: Allowance
     builder: Builder
+    wait_for_jobs: int
 
     def operation(self, step: Step) -> Operation:
         if step.action is Action.REPLACE and step.target:
@@ -66,6 +67,8 @@ class Applier:
                 yield from self._retire(pool)
 
     def _retire(self, pool: Pool) -> Operation:
+        if self.wait_for_jobs:
+            yield from self.nodes.let_jobs_end(pool, Deadline(self.run.clock, self.wait_for_jobs))
         yield from self._giving_way(self.nodes.drain(pool))
         yield from self.provider.delete(pool)
 

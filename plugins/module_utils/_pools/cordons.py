@@ -25,7 +25,7 @@ def with_left_cordons(plan: Plan, specs: Sequence[PoolSpec], provider: Provider,
         stated = zip(specs, plan.steps, strict=True)
         may_have_some = any(
             # The stack cordons a pool with a fabric while it swaps the NCCL plugin.
-            step.live and (step.live.fabric or _may_have_cordoned(spec, provider.rules))
+            step.live and (step.live.fabric or may_disrupt(spec, provider.rules))
             for spec, step in stated
         )
     held = nodes.left_cordoned() if may_have_some else []
@@ -40,7 +40,8 @@ def with_left_cordons(plan: Plan, specs: Sequence[PoolSpec], provider: Provider,
     return Plan(tuple(steps))
 
 
-def _may_have_cordoned(spec: PoolSpec, rules: Rules) -> bool:
+def may_disrupt(spec: PoolSpec, rules: Rules) -> bool:
+    """Whether a spec states anything whose change would have been disruptive."""
     fields = spec.fields
     return bool(
         (fields.has("sharing") and not (fields.sharing and fields.sharing.method == "time_slicing"))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .._core.errors import GpuReadyError, MissingLibraryError
+from .._core.errors import GpuReadyError, MissingLibraryError, some
 from .._core.run import Run
 from .._harm.judge import Judge, cause_of
 from .._harm.model import Disruption, Harm, every_pod
@@ -17,6 +17,7 @@ from .._model.pool import Pool
 from .nodes import PoolNodes
 from .plan import Action, Plan, PlansByNode, Step
 from .provider import Provider
+from .request import PoolRequest
 
 
 def node_names(nodes: PoolNodes, *pools: Pool) -> Callable[[], list[str]]:
@@ -29,11 +30,30 @@ class PlanJudge:
     provider: Provider
     nodes: PoolNodes
     judge: Judge
-    waits: bool  # for the changes to end, without which a cordon could not last as long as they do
+    request: PoolRequest
     run: Run
 
     def judged(self, plan: Plan) -> Plan:
-        return Plan(tuple(replace(step, harms=tuple(self._harms(step))) for step in plan.steps))
+        return Plan(
+            tuple(
+                replace(step, harms=tuple(self._after_waiting(step, harm) for harm in self._harms(step)))
+                for step in plan.steps
+            )
+        )
+
+    def _after_waiting(self, step: Step, harm: Harm) -> Harm:
+        """With wait_for_jobs, a change that would stop only pods that end by themselves is as one to idle nodes."""
+        pods = (*harm.jobs, *harm.others)
+        if not (self.request.wait_for_jobs and harm.needs_consent and not harm.unknown):
+            return harm
+        harm = replace(harm, awaited=tuple(pod for pod in pods if pod.may_end))
+        if harm.is_idle or self.request.consent.covers(harm.disruption.pools):
+            return harm
+        lasting = some([pod.name for pod in pods if not pod.may_end] or list(harm.bystanders))
+        gap = harm.disruption.cordon_gap or self._cordon_gap(step, harm) or (lasting and f"{lasting} may never end")
+        if gap:
+            return replace(harm, disruption=replace(harm.disruption, cordon_gap=gap))
+        return replace(harm, jobs=(), others=(), disruption=replace(harm.disruption, strict=True))
 
     def _harms(self, step: Step) -> Iterator[Harm]:
         if step.action is Action.REPLACE and step.live is None:
@@ -68,7 +88,7 @@ class PlanJudge:
 
     def _cordon_gap(self, step: Step, harm: Harm) -> str:
         """How a job could come to harm although the idle nodes are cordoned. New nodes come without the cordon."""
-        if not self.waits:
+        if not self.request.wait:
             return "the run does not wait for the change to end"
         if isinstance(self.provider, PlansByNode) or not (step.live and step.target):
             return ""

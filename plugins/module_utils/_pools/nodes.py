@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 from .._core.errors import GpuReadyError, MissingLibraryError, NotFoundError
 from .._core.inputs import Json
@@ -14,8 +15,10 @@ from .._core.run import Run
 from .._core.waiting import Deadline
 from .._doctor.allowance import Allowance
 from .._harm import idle
+from .._harm.model import Disruption
 from .._kube import drain
 from .._kube.client import KubeClient
+from .._kube.components import qualified_name
 from .._kube.placement import selector_text
 from .._model.pool import Pool, Status
 from .._model.view import PoolView
@@ -71,6 +74,16 @@ class PoolNodes:
         # Judged as a pool of fixed size, since an autoscaled one with no nodes would pass.
         view = replace(PoolView.of(pool), autoscaling=None, node_selector=pool.provider_selector)
         return until_ready(self._kube, [view], self._run, deadline, allowance)
+
+    def let_jobs_end(self, pool: Pool, patience: Deadline) -> Operation:
+        def cordoned() -> list[str]:
+            nodes = self._nodes(pool)
+            for node in nodes:
+                drain.cordon(self._kube, node, _PURPOSE, self._run)
+            return list(map(qualified_name, nodes))
+
+        emptying = Disruption(what="", pools={pool.name}, nodes=cordoned)
+        yield from takewhile(lambda _: patience.remaining, idle.jobs_ended(self.connect, [emptying]))
 
     def drain(self, pool: Pool) -> Operation:
         return drain.drain(self._kube, _PURPOSE, self._run, labelSelector=selector_text(pool.provider_selector))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .._core.consent import Consent
-from .._core.errors import GpuReadyError, MissingLibraryError
+from .._core.errors import GpuReadyError, MissingLibraryError, some
 from .._harm.judge import Judge, unconsented
 from .._harm.model import Disruption, every_pod
 from .._kube.drain import may_cordon
@@ -60,7 +60,7 @@ class Preview:
 
     def _of_step(self, step: Step) -> Iterator[record.Change]:
         if lead := self._of_pool(step):
-            yield _with_attempts(lead, step).stopping(step.harms, cordons=self._may_cordon)
+            yield _with_waits(_with_attempts(lead, step), step).stopping(step.harms, cordons=self._may_cordon)
         parts = self.provider.companions(
             step.name, step.live, step.target, frozenset(each.field for each in step.changes)
         )
@@ -186,6 +186,12 @@ def _with_attempts(change: record.Change, step: Step) -> record.Change:
     ]
     says = "; ".join([change.says, *others, *retries, *resumes, *skips])
     return replace(change, says=says, fields=(*change.fields, Field("attempts", None, titles)))
+
+
+def _with_waits(change: record.Change, step: Step) -> record.Change:
+    names = [*dict.fromkeys(pod.name for harm in step.harms for pod in harm.awaited or ())]
+    words = [change.says, f"first lets {some(names)} finish"]
+    return replace(change, says="; ".join(filter(None, words))) if names else change
 
 
 def _move(step: Step) -> Move:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
 
 from .._core.errors import (
     ConsentError,
@@ -17,19 +16,19 @@ from .._core.errors import (
     some,
 )
 from .._core.inputs import Json
-from .._core.operations import rechecked, run_operations, until
+from .._core.operations import run_operations, until
 from .._core.preflight import Preflight
 from .._core.run import Run
 from .._core.waiting import Deadline
 from .._harm.idle import IdleNodes
 from .._harm.judge import Judge, refusal, unconsented
-from .._harm.model import Harm
 from .._model.pool import Pool, Status
 from .._model.prices import PriceList
 from .._plan import model as record
 from .._plan.cost import Cost
 from .._plan.records import handed_over
 from .apply import Applier
+from .carry_out import Execution, Proof
 from .consent import require_consent
 from .cordons import with_left_cordons
 from .cost import changes_cost, cost_of, cost_refusal
@@ -42,6 +41,7 @@ from .provider import Provider, health_error
 from .quotas import QuotaCheck
 from .report import pool_result
 from .request import PoolRequest
+from .rollout import disruptive_steps, pace_notices
 from .stuck import frees_a_busy_pool, with_way_out_of_the_wait, without_the_waiting
 from .successors import left_behind_warning
 from .unlisted import unlisted_pools, unlisted_warning
@@ -50,7 +50,8 @@ _MOST_NEW_PLANS = 3
 
 
 class Reconciler:
-    def __init__(self, request: PoolRequest, provider: Provider, nodes: PoolNodes, run: Run) -> None:
+    def __init__(self, request: PoolRequest, provider: Provider, nodes: PoolNodes, run: Run, prove: Proof) -> None:
+        self._prove = prove
         self._request = request
         self._provider = provider
         self._nodes = nodes
@@ -59,7 +60,7 @@ class Reconciler:
         self._deadline = Deadline(
             run.clock, request.wait_timeout + max((spec.retry_for for spec in request.specs), default=0)
         )
-        self._idle = IdleNodes(nodes.connect, request.consent, run, provider.cluster_title)
+        self._idle = IdleNodes(nodes.connect, request.consent, run, provider.cluster_title, request.wait_for_jobs)
         self._prices = PriceList(request.prices, provider.market)
         self._planner = Planner(
             rules=provider.rules,
@@ -123,8 +124,9 @@ class Reconciler:
         planned = record.Plan(
             changes=tuple(changes),
             unlisted_pools=tuple(unlisted if self._request.complete else ()),
-            notices=tuple(
-                record.Notice("cost", each.problem) for each in self._run.refusals if isinstance(each, CostError)
+            notices=(
+                *pace_notices(plan, self._request.rollout, self._provider.rules),
+                *(record.Notice("cost", each.problem) for each in self._run.refusals if isinstance(each, CostError)),
             ),
             cost=cost.result() if cost else None,
         )
@@ -160,7 +162,9 @@ class Reconciler:
         plan = self._judged_plan(pools, judge)
         try:
             require_consent(plan, self._provider, self._idle, self._request.allow_replace)
-            if any(step.action is Action.REPLACE for step in plan.work):
+            if any(step.action is Action.REPLACE for step in plan.work) or (
+                self._request.rollout and disruptive_steps(plan)
+            ):
                 # Better to learn now that the old pool cannot be drained, than after paying for the new one.
                 self._nodes.check_access()
         except GpuReadyError as error:
@@ -178,7 +182,7 @@ class Reconciler:
 
     def _judged(self, plan: Plan, judge: Judge) -> Plan:
         return PlanJudge(
-            provider=self._provider, nodes=self._nodes, judge=judge, waits=self._request.wait, run=self._run
+            provider=self._provider, nodes=self._nodes, judge=judge, request=self._request, run=self._run
         ).judged(plan)
 
     def _freed_or_settled(self, pools: list[Pool]) -> tuple[Plan, list[Pool]]:
@@ -253,6 +257,8 @@ class Reconciler:
         pools = self._carry_out(plan)
         if not self._request.wait:
             return self._plan(pools) if all(step.action is Action.CREATE for step in plan.work) else plan
+        if self._request.rollout:
+            self._deadline = Deadline(self._run.clock, self._deadline.seconds)  # the turns had their own
         pools = self._settled(pools)
         has_replaced = any(step.action is Action.REPLACE for step in plan.work)
         if has_replaced and (rest := self._approved_plan(pools, Judge(self._nodes.connect))).work:
@@ -276,36 +282,18 @@ class Reconciler:
             run=self._run,
             max_unready=self._request.max_unready,
             builder=self._planner.builder,
+            wait_for_jobs=self._request.wait_for_jobs,
         )
-        at_once = self._provider.rules.pools_at_once
-        first, last = ([step for step in plan.work if step.comes_last is late] for late in (False, True))
-        on_idle_nodes = unconsented(self._request.consent, plan.harms)
-        held = {name for harm in on_idle_nodes for name in harm.nodes}
-        self._idle.release({name for step in plan.work for name in step.left_cordoned} - held)
-        with self._idle.held(on_idle_nodes, lambda: self._is_changing(on_idle_nodes)):
-            for steps, wait in ((first, self._request.wait or bool(last)), (last, self._request.wait)):
-                operations = {
-                    f"pool '{step.name}'": rechecked(applier.operation(step), partial(self._require_no_new_harm, step))
-                    for step in steps
-                }
-                run_operations(operations, self._run, self._deadline, wait=wait, at_once=at_once)
-        pools = self._provider.list_pools()
-        # While a pool is still changing, what it is about to use may look unused.
-        changing = {pool.name for pool in pools if pool.status.is_busy}
-        if not self._request.wait:
-            changing |= {step.name for step in plan.work if step.action is Action.UPDATE}
-        owners = (self._names - changing) | (set() if changing else {None})
-        removals = {left.description: left.remove() for left in self._provider.leftovers(pools) if left.pool in owners}
-        run_operations(removals, self._run, self._deadline, at_once=1)
-        return pools
-
-    def _is_changing(self, harms: list[Harm]) -> bool:
-        """Whether the provider may still be at work on a pool of these harms."""
-        names = {name for harm in harms for name in harm.disruption.pools}
-        try:
-            return any(pool.name in names and pool.status.is_busy for pool in self._provider.list_pools())
-        except GpuReadyError:
-            return True
+        execution = Execution(
+            request=self._request,
+            provider=self._provider,
+            applier=applier,
+            idle=self._idle,
+            run=self._run,
+            recheck=self._require_no_new_harm,
+            prove=self._prove,
+        )
+        return execution.carry_out(plan)
 
     def _not_applied(self, name: str, action: Action, changes: list[str]) -> GpuReadyError:
         return NotAppliedError(

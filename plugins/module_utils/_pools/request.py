@@ -13,6 +13,7 @@ from .._model.pool import Fields
 from .._model.prices import parse_price, parse_prices
 from .._model.spec import POOL_FIELDS, PoolSpec, parse_pools
 from .._plan.records import PLAN_OPTIONS
+from .rollout import Rollout
 from .rules import Rules, fit_to_provider, parse_defaults
 
 # A pool's fields are `raw`, so that one parser reads them here and in `pools`, and can tell 1.10 from "1.10".
@@ -26,6 +27,8 @@ REQUEST_OPTIONS: Json = {
     "max_unready": {"type": "raw", "default": 0},
     "prices": {"type": "raw"},
     "max_hourly_cost": {"type": "raw"},
+    "rollout": {"type": "raw"},
+    "check_options": {"type": "dict"},
     "preflight": {"type": "bool", "default": False},
     **PLAN_OPTIONS,
     "wait": {"type": "bool", "default": True},
@@ -44,9 +47,14 @@ class PoolRequest:
     max_unready: Allowance = field(default_factory=Allowance)
     prices: Mapping[str, float] = field(default_factory=dict)
     max_hourly_cost: float | None = None
+    rollout: Rollout | None = None
     preflight: bool = False
     wait: bool = True
     wait_timeout: int = 3600
+
+    @property
+    def wait_for_jobs(self) -> int:
+        return self.rollout.wait_for_jobs if self.rollout else 0
 
     @classmethod
     def from_params(cls, params: Json, rules: Rules) -> PoolRequest:
@@ -56,6 +64,8 @@ class PoolRequest:
             raise refuse("the task", f"has both pools and {', '.join(single)}", "Move those fields into a pool.")
         if not single and many is None:
             raise refuse("the task", "names no pool", "Give name, or a list in pools.")
+        if (rollout := Rollout.parse(params.get("rollout"))) and not params["wait"]:
+            raise refuse("the task", "has rollout, and wait is false", "Drop one: a rollout waits for each pool.")
         limit = params.get("max_hourly_cost")
         return cls(
             specs=fit_to_provider(parse_pools(single or many), rules),
@@ -66,6 +76,7 @@ class PoolRequest:
             max_unready=Allowance.parse(params.get("max_unready"), "max_unready (gpu_max_unready in an inventory)"),
             prices=parse_prices(params.get("prices")),
             max_hourly_cost=None if inputs.is_blank(limit) else parse_price(limit, _LIMIT),
+            rollout=rollout,
             preflight=params["preflight"],
             wait=params["wait"],
             wait_timeout=inputs.whole_number(params["wait_timeout"], "wait_timeout", 1),

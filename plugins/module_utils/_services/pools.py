@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
 from .._cloud_api.pools import CloudPools
 from .._clusters.reconcile import ObservedCluster
 from .._core.errors import some
-from .._core.inputs import Json, refuse
+from .._core.inputs import Json, is_blank, refuse
 from .._core.run import Run
 from .._kube.access import other_route
 from .._model.pool import Pool
@@ -25,11 +29,35 @@ from .providers import PROVIDERS
 def ensure_pools(params: Json, run: Run) -> Json:
     entry = PROVIDERS[params["provider"]]
     request = PoolRequest.from_params(params, entry.rules)
+    checks = _check_options(params, request)
     provider = _bound_provider(params, run)
-    nodes = PoolNodes(
-        lambda: other_route(params) or provider.cluster_access(), run, other_route=bool(params.get("kubeconfig"))
-    )
-    return Reconciler(request, provider, nodes, run).reconcile()
+
+    def access() -> Json:
+        return other_route(params) or provider.cluster_access()
+
+    def prove(pools: Sequence[Pool]) -> None:
+        from .verify import check_workloads  # with all of the stack, which most runs on pools do not need
+
+        check_workloads(checks | access() | {"pools": list(map(pool_result, pools))}, run)
+
+    nodes = PoolNodes(access, run, other_route=bool(params.get("kubeconfig")))
+    return Reconciler(request, provider, nodes, run, prove).reconcile()
+
+
+def _check_options(params: Json, request: PoolRequest) -> Json:
+    """The options of the rollout's checks. A wrong one must not show only after the first pool has rolled."""
+    if not (request.rollout and request.rollout.checks):
+        return {}
+    from .._verify.request import OPTIONS, parse_request
+
+    stated = {name: value for name, value in (params.get("check_options") or {}).items() if not is_blank(value)}
+    # A rollout chooses the nodes itself.
+    stated = {name: value for name, value in stated.items() if name in OPTIONS.keys() - {"nodes", "node_selector"}}
+    checked = ArgumentSpecValidator(OPTIONS).validate(stated | {"checks": list(request.rollout.checks)})
+    if checked.error_messages:
+        raise refuse("check_options", f"is not valid: {checked.error_messages[0]}", "Correct it.")
+    parse_request(checked.validated_parameters)
+    return dict(checked.validated_parameters)
 
 
 def describe_pools(params: Json, run: Run) -> Json:

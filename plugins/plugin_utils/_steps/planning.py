@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from ...module_utils._core.errors import GpuReadyError, InputError
-from ...module_utils._core.inputs import Json, is_blank
+from ...module_utils._core.inputs import Json, is_blank, mapping
 from ...module_utils._core.preflight import REFUSED_IN_PREFLIGHT
 from ...module_utils._core.run import Run
 from ...module_utils._module import failure_result
@@ -19,6 +19,7 @@ from .host import Host, ModuleFailedError
 
 # What the review takes: the target, the modules' plans, and the failure that ended the planning.
 PLANNED = "_gpuready_planned"
+_STACK_FIRST = "_gpuready_stack_first"
 _ONLY_PLAN = {"preflight": True, "plan_only": True}
 
 
@@ -49,8 +50,7 @@ class Planning:
                 self._provider_results.pop()
                 pools = self._plan_pools("cloud_common", pool_options | labelled, identity_of(found["cluster"]))
             host.facts["_cloud_common_labelled"] = labelled
-            replaces = any(step["action"] == "replace" for step in pools["plan"])
-            host.facts["_cloud_common_stack_first"] = replaces or admits_operator(labels)
+            host.facts[_STACK_FIRST] |= admits_operator(labels)
             host.facts["cloud_common_prerequisites"] = found["prerequisites"] + pools["prerequisites"]
             is_settled = found["reachable"] and all(pool["status"] == "active" for pool in pools["pools"])
             return has_work or bool(found["summary"] or pools["plan"] or not is_settled)
@@ -88,12 +88,18 @@ class Planning:
 
     def _plan_pools(self, role: str, options: Json, identity: Json) -> Json:
         bound = {"cluster_identity": identity, "complete": True}
-        result = self._host.call("gpu_node_pool", options | _ONLY_PLAN | bound)
+        has_rollout = not is_blank(options.get("rollout"))
+        checks = {"check_options": _check_options(self._host)} if has_rollout else {}
+        result = self._host.call("gpu_node_pool", options | checks | _ONLY_PLAN | bound)
+        # A successor, and a rollout's turn, must prove their GPUs before the pools' task ends.
+        needs_gpus = ("replace", "disruptive") if has_rollout else ("replace",)
         self._provider_results.append(result)
         self._host.facts |= {
             f"{role}_plan": result["plan"],
             f"{role}_pools": result["pools"],
             f"{role}_absent_pools": result["absent"],
+            "_gpuready_rollout_options": checks,
+            _STACK_FIRST: any(step["class"] in needs_gpus for step in result["plan"]),
         }
         return result
 
@@ -131,6 +137,15 @@ class Planning:
             "changed": any(result["changed"] for result in provided),
             "diff": [entry for result in provided if result["changed"] for entry in _listed(result.get("diff"))],
         }
+
+
+def _check_options(host: Host) -> Json:
+    """As the playbook verify has them."""
+    secrets = host.get("nvidia_gpu_stack_pull_secrets")
+    of_stack = {"mirror": host.get("nvidia_gpu_stack_mirror"), "pull_secrets": secrets}
+    # The stack's pull secrets exist only in its own namespace.
+    namespace = (host.get("nvidia_gpu_stack_namespace") or "gpu-stack") if secrets else ""
+    return {**of_stack, "namespace": namespace, **mapping(host.get("gpu_verify") or {}, "gpu_verify")}
 
 
 def existing_target(name: str, identity: Json, place: Json) -> Target:

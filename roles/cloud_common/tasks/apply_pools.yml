@@ -4,12 +4,12 @@
     name: gpuready.k8s.nvidia_gpu_stack
     tasks_from: tolerations
 
-# A successor must prove its GPUs before the old pool goes, and pools go over to the operator one by one.
+# A successor and a rollout must prove GPUs, and pools go over to the operator one by one.
 - name: Put the GPU stack in place before the pools
   ansible.builtin.include_role:
     name: gpuready.k8s.nvidia_gpu_stack
     tasks_from: install
-  when: _cloud_common_stack_first and not ansible_check_mode
+  when: _gpuready_stack_first and not ansible_check_mode
 
 - name: Write the pools, or wait for those that are not active
   when: not ansible_check_mode if cloud_common_plan else _cloud_common_unsettled | length > 0
@@ -17,7 +17,7 @@
     - name: Apply the node pools
       gpuready.k8s.gpu_node_pool:
       module_defaults:
-        gpuready.k8s.gpu_node_pool: "{{ _cloud_common_pool_options | combine(_cloud_common_labelled | default({})) }}"
+        gpuready.k8s.gpu_node_pool: "{{ _cloud_common_pool_options | combine(_cloud_common_labelled, _gpuready_rollout_options) }}"
       register: _cloud_common_applied
 
     - name: Note the pools as they are

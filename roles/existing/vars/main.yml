@@ -12,6 +12,7 @@ _existing_access: "{{ _existing_stated_access | combine({'cluster_identity': exi
 
 _existing_pool_options:
   pools: "{{ gpu_pools | default('') }}"
+  rollout: "{{ gpu_rollout | default('') }}"
   allow_disruption: "{{ gpu_allow_disruption | default('') }}"
 
 _existing_clusters_under_limit: >-

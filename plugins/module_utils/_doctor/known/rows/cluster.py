@@ -194,7 +194,7 @@ ROWS = (
         "joined does not count.",
         kubectl_fix(
             "get nodepools -o yaml",
-            "put it in the GPU NodePool's template, or select karpenter.k8s.aws/instance-gpu-name instead",
+            "put it in the GPU NodePool's template, or select Karpenter's own label instance-gpu-name instead",
         ),
         thread("aws/karpenter-provider-aws", 5975),
     ),
