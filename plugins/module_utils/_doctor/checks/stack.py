@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._kube.components import Component
-from ..._model.platforms import NFD_PREFIX
+from ..._model.platforms import GKE, NFD_PREFIX
 from ..advice import edit, install, on_daemonset
 from ..clues import stack_clue
 from ..codes import MAY_RECOVER, NEEDS_A_PERSON, Code, Trait
@@ -203,7 +203,7 @@ def vm_manager(context: NodeContext) -> Cause | None:
 
 def nccl_plugin(context: NodeContext) -> Cause | None:
     """Our installers for GPUDirect. A job that starts before them falls back to plain TCP without a word."""
-    has_fabric = any(pool.provider == "gke" and pool.fabric for pool in context.pools)
+    has_fabric = any(pool.provider == GKE.provider and pool.fabric for pool in context.pools)
     if not has_fabric or "container-optimized" not in context.node.os_image.lower():
         return None
     placed = {daemonset.uid: pod for daemonset, pod in context.pods(Component.FABRIC)}
