@@ -70,7 +70,9 @@ _awx_questions:
     question_name: How many hosts to drain at once after the canary, such as 2 or 25%. This overrides the inventory.
     type: text
   nvidia_gpu_stack_driver_version:
-    question_name: The driver's version, such as 580.95.05, or a branch for its newest. An older version rolls back.
+    question_name: >-
+      The driver's version, such as 580.95.05, or a branch for its newest. An older version rolls back.
+      Put one with a single dot in quotes, as in "570.144".
     type: text
     # A blank answer would override the inventory's version too.
     required: true

@@ -138,7 +138,7 @@ def test_the_api_has_no_links_on_an_approval(new_awx):
 def test_a_workflow_applies_the_approved_plan_and_no_more(awx, cluster, tmp_path):
     cluster.set_machines("rack", [Machine(name="gpu01", **HOST_STACK)])
     # Such a value comes back from AWX's variables as a number, unless the plan travels as text.
-    pool = {"name": "train", "nodes": "gpu01", "labels": {"cuda": "12.10"}}
+    pool = {"name": "train", "nodes": "gpu01", "labels": {"cuda": "12.10", "nvidia.com/gpu.present": "true"}}
     rack = {"gpu_pools": [pool], "nvidia_gpu_stack_mode": "device_plugin"}
     inventory = {"gpu_clusters": {"hosts": {"rack": rack}}}
     injected = {"K8S_AUTH_KUBECONFIG": str(cluster.kubeconfig)}

@@ -125,7 +125,8 @@ def parse_settings(params: Mapping[str, Any]) -> Settings:
 def _matching(params: Mapping[str, Any], name: str, pattern: str, next_step: str) -> str | None:
     if inputs.is_blank(params[name]):
         return None
-    value = inputs.text(params[name], name)
+    # From a survey of AWX, Ansible reads 550.120 as a number unless the answer itself has quotes.
+    value = inputs.text(params[name], name).strip("\"'")
     if not re.fullmatch(pattern, value):
         raise inputs.refuse(name, f"is {value!r}", next_step)
     return value

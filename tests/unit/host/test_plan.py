@@ -134,6 +134,10 @@ def test_a_driver_that_does_not_suit_a_gpu_is_refused(tmp_path, gpus, stated, me
         FakeHost(tmp_path, gpus=gpus).plan(**stated)
 
 
+def test_a_version_may_keep_the_quotes_that_a_survey_needs(host):
+    assert host.resolved_plan(driver_version=f'"{OLD}"')["driver"]["version"] == OLD
+
+
 def test_the_fabric_manager_comes_only_with_switches_and_limits_the_version(host):
     assert not [word for word in words(host.resolved_plan()) if "fabric" in word]
     host.fit_switch()
