@@ -9,7 +9,6 @@ from typing import Any
 
 from ansible import context
 from ansible.executor.playbook_executor import PlaybookExecutor
-from ansible.inventory.manager import split_host_pattern
 from ansible.vars.hostvars import HostVars
 
 from ..filter._inventory import provider, variable_text
@@ -22,7 +21,6 @@ _NOUNS = {
     "clusters": "cluster",
     "existing": "cluster of the provider existing",
     "hosts": "GPU host",
-    "localhost": "localhost",
 }
 
 
@@ -69,12 +67,12 @@ class Fleet:
         if list(kinds) == ["localhost"]:
             return f"--limit {limit} leaves out localhost, where this playbook runs. Nothing was changed. Drop it."
         owners = sorted({self.cluster_of(each) for each in named if each in self.hosts} - {"", *named})
-        wanted = " or ".join(_NOUNS[kind] for kind in kinds)
+        next_step = f"To work on the whole cluster, name {some(owners)}." if owners else "Correct the limit."
+        if not owners and "existing" not in kinds and not {*self.hosts, *self.clusters}.isdisjoint(named):
+            next_step += " A GPU host belongs to the cluster in its gpu_member_of."
         return (
             f"--limit {limit} leaves nothing to do: it matches {some(named) or 'no host'}, and this playbook works on "
-            f"a {wanted}. Nothing was changed. "
-            + (f"To work on the whole cluster, name {some(owners)}." if owners else "Correct the limit.")
-            + (" A GPU host belongs to the cluster in its gpu_member_of." if "existing" not in kinds else "")
+            f"a {' or '.join(_NOUNS[kind] for kind in kinds)}. Nothing was changed. {next_step}"
         )
 
 
@@ -107,16 +105,31 @@ def begin(wishes: Mapping[str, Any], groups: Mapping[str, str]) -> str:
         refusal = _no_group(" or ".join(groups[kind] or _GROUPS[kind] for kind in needed), wishes.get("hint", ""))
     elif limit and wishes.get("works_on"):
         widens = wishes.get("widens_to", ())
+        patterns, added = list(inventory._subset), fleet.stood_for(named, widens)
+        # With a slip in `rack,gpu02`, the run would take every host in place of one.
+        if set(added) & set(fleet.hosts):
+            refusal = _unmatched(
+                limit, [each for each in patterns if each and not matching(each.lstrip("!&"), ignore_limits=True)]
+            )
         # Ansible applies the limit's own exclusions last, so they also hold for what is added.
-        inventory.subset([*split_host_pattern(limit), *named, *fleet.stood_for(named, widens)])
+        inventory.subset([*patterns, *named, *([] if refusal else added)])
         nodes = fleet.nodes(named) if "clusters" in widens else {}
-        if not fleet.has_work(matching("localhost,all"), wishes["works_on"]):
+        if not refusal and not fleet.has_work(matching("localhost,all"), wishes["works_on"]):
             refusal = fleet.no_work(limit, [each for each in named if each != "localhost"], wishes["works_on"])
     if refusal and not named:
         inventory.subset("localhost")  # someone has to say it
     outcome = {"refusal": refusal, "nodes": nodes, "in_run": matching("all")}
     inventory.groups["all"].set_variable(VARIABLE, outcome)
     return refusal
+
+
+def _unmatched(limit: str, patterns: list[str]) -> str:
+    if not patterns:
+        return ""
+    return (
+        f"In --limit {limit}, {some(patterns)} matches no host, and a cluster would then stand for all its hosts. "
+        "Nothing was changed. Correct the limit."
+    )
 
 
 def _no_group(group: str, hint: str) -> str:

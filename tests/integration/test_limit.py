@@ -55,6 +55,7 @@ def test_a_limit_that_leaves_nothing_to_do_fails_by_name(ansible, playbook):
         ("stack", "sky", "it matches sky, and this playbook works on a cluster of the provider existing"),
         ("upgrade_driver", "sky", "it matches sky, and this playbook works on a GPU host"),
         ("upgrade_driver", "rack:!gpu_hosts", "it matches rack"),
+        ("upgrade_driver", "rack,gpu2", "gpu2 matches no host, and a cluster would then stand for all its hosts"),
         ("verify", "alone", "A GPU host belongs to the cluster in its gpu_member_of."),
     ],
 )
