@@ -79,7 +79,11 @@ class GkeManager(GkeCluster):
         in_cluster = self._plan_objects(live, manifests) if "kubernetes_account" in options else []
         # Those of a new cluster are planned once it can be asked, but a review must see them now.
         foreseen = in_cluster if live and live.is_reachable else IDENTITY.plan(manifests, _NAMESPACES_OF_ANY_CLUSTER)
-        details = {"project": self.google.project, "auth_kind": self.google.login.kind, "missing": networks.details}
+        details: Json = {
+            "project": self.google.project,
+            "auth_kind": self.google.login.kind,
+            "missing": networks.details,
+        }
         details |= {"wait_timeout": _GPUDIRECT_SECONDS} if any(layout.new_fabrics(request, self.body)) else {}
         return replace(
             networks,
@@ -213,5 +217,7 @@ class GkeManager(GkeCluster):
 
 
 def _wants_private_nodes(request: ClusterRequest, options: Json) -> bool:
-    of_pools = (each.get("gke.private_nodes") for each in (request.pool_defaults, *request.pools))
+    of_pools = (
+        each.get("gke.private_nodes") for each in (request.pool_defaults, *(spec.fields for spec in request.pools))
+    )
     return bool(options.get("private_nodes") or any(of_pools))
