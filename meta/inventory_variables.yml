@@ -171,8 +171,8 @@ gpu_plan_for:
   default: all
 gpu_verify_checks:
   description:
-    - For C(verify), the checks to run, of V(cuda), V(dcgm), V(nccl) and V(vllm). A list, or names with commas between
-      them.
+    - For C(verify), the checks to run, of V(health), V(cuda), V(dcgm), V(burn), V(nccl) and V(vllm). A list, or names
+      with commas between them.
   type: list
   default: [cuda]
 gpu_verify_nodes:
@@ -180,6 +180,10 @@ gpu_verify_nodes:
   type: list
 gpu_verify_cordon_failed:
   description: For C(verify), whether to cordon the nodes that fail.
+  type: bool
+  default: false
+gpu_verify_strict:
+  description: For C(verify), whether a warning fails the node, such as a figure below its default floor.
   type: bool
   default: false
 gpu_verify:

@@ -21,6 +21,7 @@
       checks: "{{ gpu_verify_checks | default('') }}"
       nodes: "{{ gpu_verify_nodes | default('') }}"
       cordon_failed: "{{ gpu_verify_cordon_failed | default('') }}"
+      strict: "{{ gpu_verify_strict | default('') }}"
       mirror: "{{ nvidia_gpu_stack_mirror | default('') }}"
       pull_secrets: "{{ _pull_secrets }}"
       # The stack's pull secrets exist only in its own namespace.

@@ -61,7 +61,7 @@ _awx_questions:
   gpu_verify_checks:
     question_name: The checks to run
     type: multiselect
-    choices: [cuda, dcgm, nccl, vllm]
+    choices: [health, cuda, dcgm, burn, nccl, vllm]
     default: cuda
   gpu_verify_nodes:
     question_name: The nodes to check, with commas between them. Leave it empty for all.

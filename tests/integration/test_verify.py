@@ -9,8 +9,11 @@ from itertools import accumulate
 import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import GpuReadyError, InputError
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.run import Run
+from ansible_collections.gpuready.k8s.plugins.module_utils._kube.access import resolve_access
+from ansible_collections.gpuready.k8s.plugins.module_utils._kube.client import KubeClient
 from ansible_collections.gpuready.k8s.plugins.module_utils._services.verify import check_workloads
 from ansible_collections.gpuready.k8s.plugins.module_utils._verify import workspace
+from ansible_collections.gpuready.k8s.plugins.module_utils._verify.service import run_checks
 
 from tests.integration.readiness_support import MACHINE, FastClock, install
 from tests.integration.rights import USER, grant, refused
@@ -129,6 +132,32 @@ def test_busy_gpus_are_left_alone_and_never_pass(cluster):
     assert (result["passed"], result["changed"], "no free GPU" in run.warnings[0]) == (True, False, True)
     assert not verify(cluster, require_all=True)["passed"]
     assert all(runs() for runs in jobs)
+
+
+def test_health_runs_beside_jobs_and_on_held_nodes_and_burn_compares_peers(cluster, tmp_path):
+    fleet(cluster, "abcd", a=Health(smi={"remapped_row_pending": "Yes"}), b=Health(lost_gpus=1), c=Health(tflops=400))
+    eventually(runs := users_job(cluster, "a", 4), 60)
+    result = verify(cluster, checks=["health", "burn"], cordon_failed=True, cordon_max=2, report_dir=str(tmp_path))
+    assert states(result, "health") == {"a": "failed", "b": "failed", "c": "passed", "d": "passed"}
+    assert states(result, "burn") == {"a": "not_tested", "b": "not_tested", "c": "failed", "d": "passed"}
+    assert (cordoned(cluster), runs(), refused(cluster)) == (["a", "b"], True, set())
+    assert "<td>400.0</td><td>61%</td>" in next(tmp_path.glob("*.html")).read_text()
+
+    cluster.kubectl("taint", "node", "b", "example.com/quarantine:NoSchedule")
+    kube = KubeClient(resolve_access({"kubeconfig": str(cluster.kubeconfig_for(USER))}), Run().clock)
+    held = run_checks(kube, {"checks": ["health"], "nodes": ["b"]}, Run(), {}, on_held_nodes=True)["b"]["health"]
+    assert (held.detail, held.faults[0].action) == ("nvidia-smi finds 3 of 4 GPUs.", "reboot")
+
+
+def test_an_evenly_slow_fleet_is_a_warning_unless_strict_and_tcp_fails(cluster):
+    slow = Health(nvlink=150)
+    fleet(cluster, "abc", replace(MACHINE, gpus=8), a=slow, b=slow, c=replace(slow, transport="Socket"))
+    result = verify(cluster, run := Run(), checks=["nccl"], pools=[returned_pool(fabric="infiniband")])
+    assert states(result, "nccl_pair") == {"a": "passed", "b": "passed", "c": "failed"}
+    assert (set(states(result, "nccl").values()), "default floor of 290" in run.warnings[0]) == ({"passed"}, True)
+    result = verify(cluster, checks=["nccl"], nodes=["a"], strict=True, cordon_failed=True)
+    assert (states(result), cordoned(cluster)) == ({"a": "failed"}, [])
+    assert verify(cluster, checks=["nccl"], nodes=["a"], strict=True, nccl_floor=0)["passed"]
 
 
 def test_a_check_yields_to_a_job_that_arrives(cluster):

@@ -20,6 +20,25 @@ _STATES = {
     "passed": ("good", "✓"),
 }
 _BANDWIDTHS = {"nccl": "within the node", "nccl_pair": "with another node"}
+_MOST_GPU_ROWS = 1024
+# By check: the title of its table, and the heading of each of a GPU's figures.
+_GPU_TABLES = {
+    "burn": (
+        "Each GPU under load, the furthest behind its peers first",
+        {
+            "uuid": "GPU",
+            "tflops": "TFLOPS",
+            "tflops_of_peers": "Of its peers",
+            "memory_gbps": "Memory GB/s",
+            "memory_gbps_of_peers": "Of its peers",
+            "wrong": "Wrong",
+        },
+    ),
+    "health": (
+        "Each GPU's health, failed nodes first",
+        {"gpu": "GPU", "model": "Model", "pcie_width": "PCIe lanes", "nvlinks": "NVLinks", "temperature": "°C"},
+    ),
+}
 _STYLE = """
 :root { color-scheme: light dark; --line: #8884; --good: #1a7f37; --warn: #9a6700; --bad: #cf222e; --none: #656d76 }
 body { font: 14px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 1.5rem auto; padding: 0 1rem;
@@ -58,7 +77,9 @@ def render(report: Json) -> str:
         *_pools(report["pools"], report["nodes"]),
         *_findings(report["findings"]),
         *_unproven(report["nodes"]),
+        *_warnings(report["nodes"]),
         *_bandwidth(report["nodes"]),
+        *_gpus(report["nodes"]),
     )
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -123,6 +144,38 @@ def _unproven(nodes: Sequence[Json]) -> list[_Html]:
         if result["state"] == state
     ]
     return [_tag("h2", "Checks that did not pass"), _table(("Node", "Check", "Result", "Why"), rows)] if rows else []
+
+
+def _warnings(nodes: Sequence[Json]) -> list[_Html]:
+    rows = [
+        _tag("tr", *(_tag("td", text) for text in (node["name"], check, result["warning"])))
+        for node in nodes
+        for check, result in node.get("checks", {}).items()
+        if "warning" in result
+    ]
+    return [_tag("h2", "Checks that passed with a warning"), _table(("Node", "Check", "Why"), rows)] if rows else []
+
+
+def _gpus(nodes: Sequence[Json]) -> list[_Html]:
+    parts = []
+    for check, (title, headings) in _GPU_TABLES.items():
+        results = ((node, node.get("checks", {}).get(check, {})) for node in nodes)
+        gpus = [(node, result["state"], gpu) for node, result in results for gpu in result.get("gpus", ())]
+        gpus.sort(key=lambda each: (min(_shares(each[2]).values(), default=1), each[1] != "failed"))
+        rows = []
+        for node, _, gpu in gpus[:_MOST_GPU_ROWS]:
+            shown = gpu | {name: f"{share:.0%}" for name, share in _shares(gpu).items()}
+            texts = (node["name"], node["pool"], *(shown.get(name, "") for name in headings))
+            rows.append(_tag("tr", *(_tag("td", text) for text in texts)))
+        if rows:
+            parts += [_tag("h2", title), _table(("Node", "Pool", *headings.values()), rows)]
+        if len(gpus) > len(rows):
+            parts.append(_tag("p", f"The JSON report has {len(gpus) - len(rows)} more."))
+    return parts
+
+
+def _shares(gpu: Json) -> dict[str, float]:
+    return {name: share for name, share in gpu.items() if name.endswith("_of_peers")}
 
 
 def _bandwidth(nodes: Sequence[Json]) -> list[_Html]:

@@ -43,6 +43,8 @@ class Platform:
     sharing_labels: tuple[str, ...] = ()  # present where the platform shares or partitions the GPUs
     mig_label: str = ""  # the one of them that means MIG
 
+    driver_folder: str = ""  # holds the driver on nodes whose runtime does not bring it into a container
+
     leaving_taints: tuple[str, ...] = ()  # the node is being removed
     ephemeral_taints: tuple[str, ...] = ()  # other keys that hold pods off for a while
     ephemeral_taint_domains: tuple[str, ...] = ()
@@ -90,6 +92,7 @@ GKE = Platform(
     model_picks_mig_profiles=True,
     sharing_labels=("cloud.google.com/gke-gpu-sharing-strategy", "cloud.google.com/gke-gpu-partition-size"),
     mig_label="cloud.google.com/gke-gpu-partition-size",
+    driver_folder="/home/kubernetes/bin/nvidia",
     ephemeral_taints=("cloud.google.com/impending-node-termination", "cloud.google.com/maintenance-window-started"),
     limits_critical_pods=True,
 )
@@ -195,6 +198,11 @@ def models_for_mig(labels: Mapping[str, str]) -> list[str]:
     """The spellings of the node's GPU model by which its MIG instances are reckoned, the most exact first."""
     keys = (each.model_label for each in PLATFORMS if each.model_picks_mig_profiles)
     return [labels[key] for key in keys if key in labels]
+
+
+def driver_folder(labels: Mapping[str, str]) -> str:
+    """The folder that a pod must mount to get the driver without asking for a GPU, if there is one."""
+    return next((each.driver_folder for each in PLATFORMS if each.driver_folder and each.pool_label in labels), "")
 
 
 def limits_critical_pods(labels: Mapping[str, str]) -> bool:

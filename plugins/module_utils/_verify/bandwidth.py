@@ -18,6 +18,7 @@ Measure = Callable[[Sequence[Pair]], Sequence[Result]]
 class Bar:
     floor: float
     share: float  # of the median
+    default_floor: float = 0  # below it is only a warning
 
     def judge(self, result: Result, usual: float) -> Result:
         if result.busbw is None:
@@ -29,6 +30,9 @@ class Bar:
         if result.busbw < self.share * usual:
             detail = f"{result.detail} That is below {self.share:.0%} of the {usual:g} of its peers."
             return Result(FAILED, detail, result.busbw)
+        if result.busbw < self.default_floor:
+            warning = f"{result.detail} That is below the default floor of {self.default_floor:g} for its hardware."
+            return result.doubted(warning, blames_node=usual >= self.default_floor)
         return result
 
 
@@ -92,7 +96,8 @@ def _conclude(results: Sequence[tuple[str, Result]], good: set[str]) -> Result:
     if best.state == FAILED and not telling:
         detail = f"With {partner}: {best.detail} No pair passed, so the slow node could not be singled out."
         return replace(best, detail=detail, blames_node=False)
-    return replace(best, detail=f"With {partner}: {best.detail}")
+    warning = best.warning and f"With {partner}: {best.warning}"
+    return replace(best, detail=f"With {partner}: {best.detail}", warning=warning)
 
 
 def _disjoint(pairs: Sequence[Pair]) -> list[list[Pair]]:

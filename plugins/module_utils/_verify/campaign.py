@@ -13,9 +13,9 @@ from .._core.run import Run
 from .._kube.client import KubeClient
 from .._kube.gpus import GPU_RESOURCE
 from .._stack.nccl.needs import FabricTable, PodNeeds, pod_needs
-from . import logs, pods
+from . import figures, gpus, logs, pods
 from .bandwidth import Bar, Pair, judge_alone, judge_pairs
-from .request import VerifyRequest
+from .request import Floor, VerifyRequest
 from .results import FAILED, NOT_APPLICABLE, NOT_TESTED, Result, spare_if_all_fail
 from .runner import NotRunError, Runner
 from .targets import Target, free_gpus
@@ -36,6 +36,7 @@ class Campaign:
         self._request = request
         self._run = run
         self._fabrics = fabrics
+        self._nccl_models: dict[str, str] = {}
         self._workspace = Workspace(kube, request, run)
         self._runner = Runner(kube, self._workspace, request, run)
 
@@ -44,13 +45,19 @@ class Campaign:
         if "nccl" in self._request.checks:
             for target in self._targets.values():
                 pod_needs(target.pool, self._fabrics)  # refuses a fabric that it does not know
-        if self._run.check_mode or all(target.obstacle for target in self._targets.values()):
-            for name, target in self._targets.items():
-                result = Result(NOT_TESTED, target.obstacle or "Check mode runs no Job.")
-                self.results[name] = dict.fromkeys(self._request.checks, result)
+        obstacles = {
+            (name, check): target.health_obstacle if check == "health" else target.obstacle
+            for name, target in self._targets.items()
+            for check in self._request.checks
+        }
+        if self._run.check_mode or all(obstacles.values()):
+            for (name, check), obstacle in obstacles.items():
+                self.results[name][check] = Result(NOT_TESTED, obstacle or "Check mode runs no Job.")
             return
         steps: dict[str, Callable[[], None]] = {
+            "health": self._health_on_each_node,
             "cuda": self._cuda_on_each_node,
+            "burn": self._burn_on_each_node,
             "dcgm": partial(self._on_each_node, "dcgm", self._dcgm),
             "nccl": self._nccl,
             "vllm": self._vllm_on_each_kind,
@@ -59,6 +66,9 @@ class Campaign:
             self._workspace.open()
             for check in self._request.checks:
                 steps[check]()
+                if self._request.strict:
+                    for own in self.results.values():
+                        own.update({name: result.strictly() for name, result in own.items()})
         finally:
             self._workspace.close()
 
@@ -73,7 +83,7 @@ class Campaign:
         subjects = []
         for target in self._targets.values():
             # A node with no usable GPU can look shared, and its obstacle is what the user must hear of.
-            if check != "cuda" and target.is_shared and not target.obstacle:
+            if check not in ("health", "cuda") and target.is_shared and not target.obstacle:
                 self.results[target.name][check] = _NEEDS_WHOLE_GPUS
             else:
                 subjects.append(target)
@@ -108,12 +118,38 @@ class Campaign:
 
     def _whole_gpus(self, target: Target, needed: int) -> int:
         """The node's free whole GPUs, for a check that loads them fully. Raises where it has too few."""
-        if (cuda := self.results[target.name].get("cuda")) and cuda.state == FAILED:
-            raise NotRunError("It failed the check cuda.")
+        for check in ("health", "cuda"):
+            if (earlier := self.results[target.name].get(check)) and earlier.state == FAILED:
+                raise NotRunError(f"It failed the check {check}.")
         free = self._free(target).get(GPU_RESOURCE, 0)
         if free < needed:
             raise NotRunError(f"It has {free} free GPUs, and this check needs {needed}.")
         return free
+
+    def _health_on_each_node(self) -> None:
+        self._on_each_node("health", self._health)
+        results = {name: own["health"] for name, own in self.results.items()}
+        for name, result in spare_if_all_fail(results).items():
+            # A wrong count in the pool, or a stopped service, fails every node. A GPU's own record is its own.
+            if all(fault.code in ("no_report", "gpu_missing", "fabric", "pcie_width") for fault in result.faults):
+                self.results[name]["health"] = result
+
+    def _health(self, target: Target) -> Result:
+        if target.health_obstacle:
+            raise NotRunError(target.health_obstacle)
+        return gpus.read_health(self._runner.run("health", pods.health(target, self._request))[0], target.expected_gpus)
+
+    def _burn_on_each_node(self) -> None:
+        self._on_each_node("burn", self._burn)
+        for peers in self._like_nodes("burn"):
+            results = {target.name: self.results[target.name]["burn"] for target in peers}
+            for name, result in gpus.judge_burn(spare_if_all_fail(results), self._request.burn_median_share).items():
+                self.results[name]["burn"] = result
+
+    def _burn(self, target: Target) -> Result:
+        count = self._whole_gpus(target, 1)
+        endings = self._runner.run("burn", pods.burn(target, self._request, count))
+        return gpus.read_burn(endings, f"{count} of {target.node.gpus} GPUs")
 
     def _cuda_on_each_node(self) -> None:
         self._on_each_node("cuda", self._cuda)
@@ -136,23 +172,33 @@ class Campaign:
         request = self._request
         self._on_each_node("nccl", self._nccl_alone)
         for peers in self._like_nodes("nccl"):
-            pool, names = peers[0].pool.name, [target.name for target in peers]
+            names = [target.name for target in peers]
             alone = {name: self.results[name]["nccl"] for name in names}
-            judged = judge_alone(alone, Bar(request.nccl_floor.of(pool), request.nccl_median_share))
+            judged = judge_alone(alone, self._bar(request.nccl_floor, peers))
             fit = [name for name in names if judged[name].state not in (FAILED, NOT_TESTED)]
-            paired = judge_pairs(fit, self._measure, Bar(request.nccl_pair_floor.of(pool), request.nccl_median_share))
+            fabric = peers[0].pool.fabric or "none"
+            paired = judge_pairs(fit, self._measure, self._bar(request.nccl_pair_floor, peers, fabric))
             for name in names:
                 self.results[name]["nccl"] = judged[name]
                 if name in paired:
                     lone = Result(NOT_APPLICABLE, "No other node of its kind was chosen.")
                     self.results[name]["nccl_pair"] = paired[name] if len(names) > 1 else lone
 
+    def _bar(self, floor: Floor, peers: Sequence[Target], fabric: str | None = None) -> Bar:
+        request = self._request
+        if (stated := floor.of(peers[0].pool.name)) is not None:
+            return Bar(stated, request.nccl_median_share)
+        model = next(filter(None, (self._nccl_models.get(target.name) for target in peers)), "")
+        default = figures.nccl_floor(model, peers[0].node.gpus, request.nccl_mebibytes, fabric)
+        return Bar(0, request.nccl_median_share, default)
+
     def _nccl_alone(self, target: Target) -> Result:
-        gpus = self._whole_gpus(target, target.node.gpus)
-        if gpus == 1:
+        count = self._whole_gpus(target, target.node.gpus)
+        if count == 1:
             return Result(NOT_APPLICABLE, "It has one GPU.")
         ending = self._runner.run("nccl", pods.nccl_alone(target, self._request, self._needs(target)))[0]
-        return logs.read_nccl(ending, gpus)
+        self._nccl_models[target.name] = logs.nccl_model(ending)
+        return logs.read_nccl(ending, count)
 
     def _measure(self, pairs: Sequence[Pair]) -> list[Result]:
         return self._concurrently("nccl_pair", self._nccl_pair, pairs, max(1, self._request.concurrency // 2))
@@ -165,7 +211,7 @@ class Campaign:
             "nccl", pods.nccl_follower(follower, request, self._needs(follower), keys)
         ) as address:
             ending = self._runner.run("nccl", pods.nccl_leader(leader, request, self._needs(leader), keys, address))[0]
-        return logs.read_nccl(ending, ranks)
+        return logs.read_nccl(ending, ranks, leader.pool.fabric or "none")
 
     def _needs(self, target: Target) -> PodNeeds:
         if (node := self._kube.get(f"/api/v1/nodes/{target.name}")) is None:

@@ -38,29 +38,44 @@ _THE_NODES_IN_A_CHECK = {
     "gpu_busy",
     "mps_unreachable",
 }
+# AWS's plugin keeps its own name when libfabric finds no EFA device.
+_OVER_TCP = re.compile(r"NCCL INFO (Using network Socket|NET/OFI Selected provider is (tcp|sockets))", re.I)
 _DCGM_ROOTS = ("DCGM Diagnostic", "DCGM GPU Diagnostic")
 _DCGM_CONFIG_SEVERITY = 5
 
 
 def read_cuda(endings: Sequence[Ending], of: str) -> Result:
     if bad := [each for each in endings if each.exit_code != 0 or "Test PASSED" not in each.log]:
-        return _failure(bad[0], f"The vector add failed on {len(bad)} of {len(endings)} GPUs.")
+        return failure(bad[0], f"The vector add failed on {len(bad)} of {len(endings)} GPUs.")
     return Result(PASSED, f"The vector add passed on {of}.")
 
 
-def read_nccl(ending: Ending, ranks: int) -> Result:
+def read_nccl(ending: Ending, ranks: int, fabric: str = "none") -> Result:
     """The bus bandwidth at the largest size, which has yet to be judged. The log's own average spans all sizes."""
+    fell_back = fabric != "none" and _OVER_TCP.search(ending.log)
+    # These lines tell of things that NCCL tried and did not need, which read like errors.
+    ending = Ending(ending.exit_code, re.sub(r"(?m)^(?![ #]).* NCCL INFO .*\n?", "", ending.log))
     rows = list(_nccl_rows(ending.log))
     footer = re.search(r"^# Out of bounds values\s*:\s*(\d+)", ending.log, re.M)
     if any(wrong for _, _, wrong in rows) or (footer and int(footer[1])):
         return Result(FAILED, "The all-reduce gave wrong values.")
     if ending.exit_code != 0 or not footer or not rows:
-        return _failure(ending, "The all-reduce did not complete.")
+        return failure(ending, "The all-reduce did not complete.")
     if (seen := len(set(re.findall(r"^#\s+Rank\s+(\d+)", ending.log, re.M)))) != ranks:
         return Result(NOT_TESTED, f"It ran with {seen} of {ranks} ranks: the image's nccl-tests need an MPI build.")
     largest = max(size for size, _, _ in rows)
     busbw = min(bandwidth for size, bandwidth, _ in rows if size == largest)
-    return Result(PASSED, f"{busbw:g} GB/s at {largest / 2**20:g} MiB.", busbw)
+    detail = f"{busbw:g} GB/s at {largest / 2**20:g} MiB."
+    if fell_back:
+        advice = "Check the fabric's devices on the nodes, and that the image has its NCCL plugin."
+        return Result(FAILED, f"NCCL fell back to TCP, although the pool has the fabric {fabric}: {detail} {advice}")
+    return Result(PASSED, detail, busbw)
+
+
+def nccl_model(ending: Ending) -> str:
+    """The driver's name of the GPUs, which tells a board from cards in slots where a cloud's label does not."""
+    found = re.search(r"^#\s+Rank .*\] (.+)", ending.log, re.M)
+    return found[1].strip() if found else ""
 
 
 def _nccl_rows(log: str) -> Iterator[tuple[int, float, bool]]:
@@ -82,8 +97,8 @@ def _nccl_rows(log: str) -> Iterator[tuple[int, float, bool]]:
 def read_dcgm(ending: Ending, of: str) -> Result:
     report = _dcgm_report(ending.log)
     if report is None:
-        failure = _failure(ending, "dcgmi gave no report.")
-        return failure if ending.exit_code is None else Result(NOT_TESTED, failure.detail)
+        failed_run = failure(ending, "dcgmi gave no report.")
+        return failed_run if ending.exit_code is None else Result(NOT_TESTED, failed_run.detail)
     outcomes = list(_dcgm_outcomes(report))
     if failed := [(subject, warnings) for subject, status, warnings in outcomes if status == "fail"]:
         warnings = [warning for _, own in failed for warning in own]
@@ -133,10 +148,10 @@ def read_vllm(ending: Ending, model: str) -> Result:
         if text and ending.exit_code == 0:
             return Result(PASSED, f"{model} answered: {quotable(text)}")
     # A wrong name, a gated model or too little memory fail on any node.
-    return Result(FAILED, _failure(ending, f"{model} gave no completion.").detail, blames_node=False)
+    return Result(FAILED, failure(ending, f"{model} gave no completion.").detail, blames_node=False)
 
 
-def _failure(ending: Ending, lead: str) -> Result:
+def failure(ending: Ending, lead: str) -> Result:
     if ending.exit_code is None:
         lead += " It still ran when its time was up."
     found = known_cause(ending.log, Setting.of_workload())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,13 +12,46 @@ from .._core.taints import NO_SCHEDULE, missing_tolerations
 from .._doctor.checks.node import CORDON_TAINT
 from .._kube.gpus import GPU_RESOURCE
 from .._kube.node_taints import is_ephemeral
+from .._model.platforms import driver_folder
 from .._stack.nccl.needs import PodNeeds
 from . import scripts
+from .programs import burn as burn_program
 from .request import VerifyRequest
 from .targets import Target
 
-_MEBIBYTE = {"M": 1, "G": 1024}
+_MATRIX_SIZE = 8192
 _SMALLEST_NCCL_MEBIBYTES = 8
+
+
+def seeing_all_gpus(name: str, image: str, script: str, host_folder: str) -> tuple[Json, list[Json]]:
+    """A container that sees every GPU and takes none from the scheduler, and the volumes that it needs.
+
+    Bottlerocket, GKE and MIG allow that only to a privileged one.
+    """
+    variables = {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
+    container = {
+        **_container(name, image, {}, ["sh", "-c", script], variables),
+        "securityContext": {"privileged": True},
+    }
+    if not host_folder:
+        return container, []
+    container["volumeMounts"] = [{"name": "driver", "mountPath": scripts.DRIVER_PATH, "readOnly": True}]
+    return container, [{"name": "driver", "hostPath": {"path": host_folder}}]
+
+
+def health(target: Target, request: VerifyRequest) -> Json:
+    folder = driver_folder(target.node.labels)
+    container, volumes = seeing_all_gpus("health", request.image("health"), scripts.HEALTH, folder)
+    # nvidia-smi needs no CUDA, so the image's demand for a driver's version is void.
+    container["env"] += _env({"NVIDIA_DISABLE_REQUIRE": "true"})
+    return _template(target, [container], volumes=volumes)
+
+
+def burn(target: Target, request: VerifyRequest, count: int) -> Json:
+    """A container for each GPU, so that all are loaded at once, as a job would load them."""
+    command = ["python3", "-c", inspect.getsource(burn_program), "cuda", str(request.burn_seconds), str(_MATRIX_SIZE)]
+    image = request.image("burn")
+    return _template(target, [_container(f"gpu-{index}", image, {GPU_RESOURCE: 1}, command) for index in range(count)])
 
 
 def cuda(target: Target, request: VerifyRequest, resource: str, count: int) -> Json:
@@ -60,6 +94,7 @@ def nccl_alone(target: Target, request: VerifyRequest, needs: PodNeeds) -> Json:
 
 
 def nccl_follower(target: Target, request: VerifyRequest, needs: PodNeeds, keys: str) -> Json:
+    needs = _naming_its_network(needs)
     template = _with_keys(_nccl(target, request, needs, scripts.NCCL_FOLLOWER, [], {}), keys)
     container = template["spec"]["containers"][0]
     container["readinessProbe"] = {"tcpSocket": {"port": scripts.SSH_PORT}, "periodSeconds": 2}
@@ -72,12 +107,20 @@ def nccl_follower(target: Target, request: VerifyRequest, needs: PodNeeds, keys:
 
 def nccl_leader(target: Target, request: VerifyRequest, needs: PodNeeds, keys: str, peer_address: str) -> Json:
     variables = {"PEER_ADDRESS": peer_address, "GPUS": target.node.gpus, "RANKS": 2 * target.node.gpus}
+    needs = _naming_its_network(needs)
     return _with_keys(_nccl(target, request, needs, scripts.NCCL_LEADER, _benchmark(request, 1), variables), keys)
+
+
+def _naming_its_network(needs: PodNeeds) -> PodNeeds:
+    """NCCL falls back to TCP in silence. At this level it says which network it took."""
+    if needs.fabric == "none":
+        return needs
+    return replace(needs, environment={**needs.environment, "NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "INIT"})
 
 
 def _benchmark(request: VerifyRequest, gpus: int) -> list[str]:
     """The arguments of all_reduce_perf. Sizes double up to the stated one, so the first is that one halved."""
-    smallest = int(request.nccl_size[:-1]) * _MEBIBYTE[request.nccl_size[-1]]
+    smallest = request.nccl_mebibytes
     while smallest > _SMALLEST_NCCL_MEBIBYTES and smallest % 2 == 0:
         smallest //= 2
     return ["-b", f"{smallest}M", "-e", request.nccl_size, "-f", "2", "-g", str(gpus), "-n", "10"]
@@ -141,6 +184,8 @@ def _template(target: Target, containers: list[Json], **more: object) -> Json:
     tolerations = missing_tolerations(taints, ())
     if target.node.cordoned:
         tolerations.append({"key": CORDON_TAINT, "operator": "Exists", "effect": NO_SCHEDULE})
+    if target.is_held_by_caller:
+        tolerations.append({"operator": "Exists", "effect": NO_SCHEDULE})
     # Through the scheduler: with nodeName, the pod could take a GPU that was just promised to another.
     term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [target.name]}]}
     spec = {

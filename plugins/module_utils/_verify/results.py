@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from .._core.inputs import Json
+from .programs.health import Fault
 
 PASSED = "passed"
 FAILED = "failed"
@@ -20,9 +21,27 @@ class Result:
     busbw: float | None = None  # GB/s
     # False where a failure may as well come from the settings or the network. Such a node is never cordoned.
     blames_node: bool = True
+    warning: str = ""  # of a pass: what `strict` would fail
+    faults: tuple[Fault, ...] = ()
+    gpus: tuple[Json, ...] = ()  # each one's figures
+    log: str = ""  # evidence for a vendor's support, which is too long for a report
+
+    def doubted(self, warning: str, blames_node: bool = True) -> Result:
+        """The result with a warning, if there is one and it passed."""
+        return replace(self, warning=warning, blames_node=blames_node) if warning and self.state == PASSED else self
+
+    def strictly(self) -> Result:
+        return replace(self, state=FAILED, detail=self.warning, warning="") if self.warning else self
 
     def to_result(self) -> Json:
-        return {"state": self.state, "detail": self.detail, **({} if self.busbw is None else {"busbw": self.busbw})}
+        faults = [{"code": each.code, "action": each.action, "detail": each.text} for each in self.faults]
+        more = {"warning": self.warning, "faults": faults, "gpus": list(self.gpus)}
+        return {
+            "state": self.state,
+            "detail": self.detail,
+            **({} if self.busbw is None else {"busbw": self.busbw}),
+            **{name: value for name, value in more.items() if value},
+        }
 
 
 def overall(results: Iterable[Result]) -> str:

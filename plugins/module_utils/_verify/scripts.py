@@ -4,6 +4,23 @@ ANSWER_MARK = "COMPLETION:"
 SSH_PORT = 2222
 KEYS_PATH = "/var/run/gpuready"
 
+# Where a cloud's installer puts the driver, as a pod gets it.
+DRIVER_PATH = "/usr/local/nvidia"
+
+# A change of clocks shows as a slowdown for a moment, so one counts only if it lasts.
+HEALTH = rf"""
+export PATH="${{PATH}}:{DRIVER_PATH}/bin"
+export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+${{LD_LIBRARY_PATH}}:}}{DRIVER_PATH}/lib64"
+command -v nvidia-smi > /dev/null || {{ echo "The container got no nvidia-smi from the node."; exit 127; }}
+for pause in 0 1 2; do
+  sleep "${{pause}}"
+  report=`nvidia-smi -q -x 2>&1`
+  case "${{report}}" in *_hw_slowdown\>Active*) ;; *) break ;; esac
+done
+printf '%s\n' "${{report}}" | grep -v supported_graphics_clock
+nvidia-smi nvlink -s 2>&1 || true
+"""
+
 DCGM = 'nv-hostengine && exec dcgmi diag -r "$1" -j'
 
 # Status 127 says that the image lacks a tool, which is no fault of the node.

@@ -7,10 +7,10 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from .._core.errors import CheckFailedError, GpuReadyError, InterruptedRunError, some
 from .._core.inputs import Json
-from .._core.markers import CordonPurpose
 from .._core.run import Run
 from .._doctor.diagnosis import Diagnosis, diagnose
 from .._doctor.files import write_reports
@@ -18,9 +18,9 @@ from .._doctor.live import LiveCluster
 from .._doctor.report import aligned, report
 from .._kube.access import resolve_access
 from .._kube.client import KubeClient
-from .._kube.drain import cordon
 from .._stack.nccl.needs import FabricTable
 from .campaign import Campaign
+from .cordons import cordon_failed
 from .request import VerifyRequest, parse_request
 from .results import FAILED, NOT_TESTED, PASSED, Result, none_applies, overall
 from .targets import Target, choose_targets
@@ -31,15 +31,27 @@ _MOST_REASONS = 3
 Results = Mapping[str, Mapping[str, Result]]
 
 
-def check_workloads(params: Json, run: Run, fabrics: FabricTable) -> Json:
-    request = parse_request(params)
-    kube = KubeClient(resolve_access(params), run.clock)
+def run_checks(kube: KubeClient, params: Json, run: Run, fabrics: FabricTable, on_held_nodes: bool = False) -> Results:
+    """The results by node and check, for a caller that acts on them itself. `params` are the module's options."""
+    return _carry_out(kube, replace(parse_request(params), on_held_nodes=on_held_nodes), run, fabrics)[2]
+
+
+def _carry_out(
+    kube: KubeClient, request: VerifyRequest, run: Run, fabrics: FabricTable
+) -> tuple[Diagnosis, list[Target], Results]:
     diagnosis = diagnose(LiveCluster(kube).snapshot(), request.pools)
     targets = choose_targets(diagnosis, request)
     campaign = Campaign(kube, targets, request, run, fabrics)
     with _stopping_in_order():
         campaign.carry_out()
-    results = campaign.results
+    return diagnosis, targets, campaign.results
+
+
+def check_workloads(params: Json, run: Run, fabrics: FabricTable) -> Json:
+    request = parse_request(params)
+    kube = KubeClient(resolve_access(params), run.clock)
+    diagnosis, targets, results = _carry_out(kube, request, run, fabrics)
+    _warn(results, run)
     nodes = [_node_result(target, results[target.name]) for target in targets]
     counts = Counter(node["state"] for node in nodes)
     complaint = _complaint(counts, targets, diagnosis, request)
@@ -53,9 +65,10 @@ def check_workloads(params: Json, run: Run, fabrics: FabricTable) -> Json:
     }
     result = {**content, "table": _table(nodes), "reports": write_reports(params, "verify", content, run)}
     try:
-        result["cordoned"] = _cordon_failed(kube, results, run) if request.cordon_failed else []
+        blamable = results if request.cordon_failed else {}
+        result["cordoned"], notes = cordon_failed(kube, diagnosis, blamable, request.cordon_max, run)
         if complaint and not run.check_mode:
-            problem = f"{complaint} {content['msg']} {_reasons(results)}".strip()
+            problem = " ".join(filter(None, (complaint, content["msg"], _reasons(results), *notes)))
             raise CheckFailedError(problem, _next_step(results))
     except GpuReadyError as error:
         error.result = result
@@ -122,14 +135,16 @@ def _reasons(results: Results) -> str:
     return " ".join(f"{some(names[key], 3)} ({key[1]}): {key[2]}" for key in shown)
 
 
-def _cordon_failed(kube: KubeClient, results: Results, run: Run) -> list[str]:
-    cordoned = []
-    for name, own in results.items():
-        is_to_blame = any(result.state == FAILED and result.blames_node for result in own.values())
-        if is_to_blame and (node := kube.get(f"/api/v1/nodes/{name}")):
-            cordon(kube, node, CordonPurpose.FAILED_GPU_CHECK, run)
-            cordoned.append(name)
-    return cordoned
+def _warn(results: Results, run: Run) -> None:
+    doubts = [
+        f"{name} ({check}): {result.warning}"
+        for name, own in results.items()
+        for check, result in own.items()
+        if result.warning
+    ]
+    if doubts:
+        more = f" The report has {len(doubts) - _MOST_REASONS} more." if len(doubts) > _MOST_REASONS else ""
+        run.warn(f"{' '.join(doubts[:_MOST_REASONS])}{more} With gpu_verify_strict, or strict, that is a failure.")
 
 
 def _node_result(target: Target, results: Mapping[str, Result]) -> Json:
@@ -153,4 +168,9 @@ def _table(nodes: Sequence[Json]) -> list[str]:
 def _cell(result: Json | None) -> str:
     if result is None or result["state"] not in (PASSED, FAILED, NOT_TESTED):
         return "-"
-    return str(result["state"]).replace("_", " ") + (f" {result['busbw']:g} GB/s" if "busbw" in result else "")
+    words = ["warning" if "warning" in result else str(result["state"]).replace("_", " ")]
+    if "busbw" in result:
+        words.append(f"{result['busbw']:g} GB/s")
+    if rates := [gpu["tflops"] for gpu in result.get("gpus", ()) if "tflops" in gpu]:
+        words.append(f"{min(rates):g} TFLOPS")
+    return " ".join(words)

@@ -32,7 +32,19 @@ class Target:
     runtime_class: str
     is_shared: bool  # a free device may lie on a GPU that a user's job is on
     obstacle: str  # why no Job can run there
+    health_obstacle: str  # the same for a Job that asks for no GPU
     is_broken: bool
+    is_held_by_caller: bool
+
+    @property
+    def expected_gpus(self) -> int:
+        """The most whole GPUs that its pool, its labels or its kubelet tell of."""
+        stated = self.pool.gpu.count if self.pool.gpu and not self.pool.has_mixed_types else 0
+        label = self.node.labels.get(GPU_COUNT_LABEL, "")
+        counted = max(int(label) if label.isdecimal() else 0, self.node.gpus + self.node.unhealthy)
+        # Shares and partitions are counted as GPUs, and a node without devices does not show which it had.
+        is_whole = not self.is_shared if self.node.gpus else not _is_divided(self.node) and not self.pool.sharing
+        return max(stated or 0, counted if is_whole else 0)
 
     @property
     def name(self) -> str:
@@ -56,25 +68,31 @@ def _target(verdict: Verdict, request: VerifyRequest) -> Target:
     context = verdict.context
     node = context.node
     pool = context.pool or PoolView(name=verdict.pools[0], has_gpus=True)
+    plugins = [each for each, _ in context.pods(Component.DEVICE_PLUGIN)] or context.selecting(Component.DEVICE_PLUGIN)
     return Target(
         node=node,
         pool=pool,
         model=gpu_model_of(node.labels) or "",
         # Where the plugin needs a RuntimeClass to see the GPUs, so does a workload.
-        runtime_class=next((each.runtime_class for each, _ in context.pods(Component.DEVICE_PLUGIN)), ""),
+        runtime_class=next((each.runtime_class for each in plugins), ""),
         is_shared=bool(pool.sharing) or _is_shared(node),
         obstacle=_obstacle(verdict, request),
+        health_obstacle=_hold(node, request) if node.ready else "It is not Ready.",
+        is_held_by_caller=request.on_held_nodes,
         is_broken=verdict.fault is not None and not is_set_aside(node),
     )
 
 
 def _is_shared(node: Node) -> bool:
+    return set(node.allocatable) != {GPU_RESOURCE} or _is_divided(node)
+
+
+def _is_divided(node: Node) -> bool:
     labels = node.labels
     product = parse_product(labels.get(GPU_PRODUCT_LABEL, ""))
     count = labels.get(GPU_COUNT_LABEL, "")
     return (
-        set(node.allocatable) != {GPU_RESOURCE}
-        or sharing_of(labels) is not None
+        sharing_of(labels) is not None
         or labels.get("nvidia.com/gpu.replicas", "1") != "1"
         or bool(product.mig_profile)
         or product.is_shared
@@ -89,8 +107,14 @@ def _obstacle(verdict: Verdict, request: VerifyRequest) -> str:
         return f"It has no usable GPU{f': see the finding {verdict.fault.code}' if verdict.fault else ''}."
     if verdict.context.uses_dra:
         return "Its GPUs come through DRA, and the checks ask for a device plugin's."
+    return _hold(node, request)
+
+
+def _hold(node: Node, request: VerifyRequest) -> str:
     if node.leaving:
         return "It is being removed."
+    if request.on_held_nodes:
+        return ""
     if node.cordoned and not request.include_cordoned:
         return "It is cordoned. Set include_cordoned to test it."
     return next((f"The taint {taint} holds it out of service." for taint in holding_taints(node)), "")

@@ -63,7 +63,7 @@ class Workspace:
         if not request.priority_class:
             self.create(_PRIORITY_CLASSES, self.name, {"value": _PRIORITY, "preemptionPolicy": "Never"})
         if not request.namespace:
-            needs_more = {"dcgm", "nccl"} & set(request.checks) or request.vllm.privileged
+            needs_more = {"health", "dcgm", "nccl"} & set(request.checks) or request.vllm.privileged
             level = {"pod-security.kubernetes.io/enforce": "privileged" if needs_more else "baseline"}
             self.create(_NAMESPACES, self.name, {}, level)
             # Admission refuses pods until the namespace has its service account.

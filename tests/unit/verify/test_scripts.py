@@ -5,10 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from ansible_collections.gpuready.k8s.plugins.module_utils._verify import logs, scripts
+from ansible_collections.gpuready.k8s.plugins.module_utils._verify import gpus, logs, scripts
 from ansible_collections.gpuready.k8s.plugins.module_utils._verify.runner import Ending
 
 from tests.sandbox.processes import free_port
+from tests.sandbox.smi import query
 
 VLLM = f"""#!{sys.executable}
 import http.server, json, sys
@@ -49,6 +50,14 @@ def test_vllm_is_started_asked_and_stopped(run, model, state, says):
     ending = run([sys.executable, "-c", scripts.VLLM, model], {"vllm": VLLM}, CHECK_PORT=str(free_port()))
     result = logs.read_vllm(ending, model)
     assert (result.state, says in result.detail) == (state, True)
+
+
+def test_health_reads_again_after_a_slowdown_and_says_when_the_driver_is_not_there(run, tmp_path):
+    assert run(["sh", "-c", scripts.HEALTH], {}).exit_code == 127
+    (tmp_path / "first").write_text(query([{"clocks_event_reason_hw_slowdown": "Active"}]))
+    (tmp_path / "later").write_text(query([{}]))
+    program = f'#!/bin/sh\ncd {tmp_path}\n[ "$1" = -q ] || exit 3\ncat first\ncp later first'
+    assert gpus.read_health(run(["sh", "-c", scripts.HEALTH], {"nvidia-smi": program}), 1).state == "passed"
 
 
 def test_nccl_gets_the_fabrics_environment_or_says_what_the_image_lacks(run, tmp_path):

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from tests.sandbox.kube.api import Object
 from tests.sandbox.kube.behaviours.base import Behaviour, Host, image_name
 from tests.sandbox.kube.behaviours.cdi import uses_cdi
-from tests.sandbox.kube.behaviours.nvidia import GPU, gpus_work, plugin_containers, sees_gpus
+from tests.sandbox.kube.behaviours.nvidia import GPU, gpus_work, has_driver, plugin_containers, sees_gpus
 from tests.sandbox.kube.nodes import address_of
 from tests.sandbox.kube.pods import Exited, PodState
+from tests.sandbox.smi import MODEL, nvlink_status, query
 
 _NO_DRIVER = "CUDA driver version is insufficient for CUDA runtime version"
 _UNITS = {"K": 2**10, "M": 2**20, "G": 2**30}
@@ -25,6 +26,10 @@ class Health:
     dcgm_error: str = ""
     nvlink: float = 470.0
     network: float = 380.0
+    transport: str = "IB"  # that NCCL finds between nodes
+    smi: Mapping[str, str] = field(default_factory=dict)  # fields of the last GPU's report
+    lost_gpus: int = 0
+    tflops: float = 660.0
 
 
 @dataclass
@@ -37,6 +42,11 @@ class GpuWorkloads(Behaviour):
         script = " ".join(words)
         health = self.health.get(host.machine.name, Health())
         error = health.cuda_error if _has_gpus(host, pod) else _NO_DRIVER
+        if "nvidia-smi -q -x" in script:
+            return _report(host, pod, health)
+        if "BURN:" in script:
+            figures = {"model": MODEL, "tflops": health.tflops, "memory_gbps": 2900.0, "wrong": 0}
+            return Exited(1, log=f"RuntimeError: {error}\n") if error else Exited(log=f"BURN:{json.dumps(figures)}\n")
         if image == "cuda-sample":
             return _vector_add(error)
         if image == "dcgm" and "dcgmi diag" in script:
@@ -62,7 +72,19 @@ class GpuWorkloads(Behaviour):
         busbw = min(each.network for each in healths) if address else healths[0].nvlink
         first, last = (words[words.index(flag) + 1] for flag in ("-b", "-e"))
         sizes = [int(size[:-1]) * _UNITS[size[-1]] for size in (first, last)]
-        return Exited(log=nccl_log([name for name in names for _ in range(gpus)], sizes[0], sizes[1], busbw))
+        log = nccl_log([name for name in names for _ in range(gpus)], sizes[0], sizes[1], busbw)
+        if {"name": "NCCL_DEBUG", "value": "INFO"} in container["env"]:
+            log += "".join(f"pod:1:1 [0] NCCL INFO Using network {each.transport}\n" for each in healths)
+        return Exited(log=log)
+
+
+def _report(host: Host, pod: Object, health: Health) -> PodState:
+    """A pod that asks for no GPU gets the driver from NVIDIA's runtime, or on GKE from the host's folder."""
+    paths = [each.get("hostPath", {}).get("path") for each in pod["spec"].get("volumes", ())]
+    if not (sees_gpus(host, pod) or ("/home/kubernetes/bin/nvidia" in paths and has_driver(host))):
+        return Exited(127, log="sh: 1: nvidia-smi: not found\n")
+    gpus = host.machine.gpus - health.lost_gpus
+    return Exited(log=query([{}] * (gpus - 1) + [health.smi]) + nvlink_status([18] * gpus))
 
 
 def _has_gpus(host: Host, pod: Object) -> bool:

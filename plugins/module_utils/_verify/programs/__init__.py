@@ -1,0 +1,1 @@
+"""Programs whose source is sent into pods. They import nothing of the collection."""
