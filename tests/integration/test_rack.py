@@ -140,6 +140,7 @@ def test_an_upgrade_survives_a_kill_after_each_step(bench):
     assert (rc, bench.loaded(), bench.state()) == (0, wanted, (False, False, 4))
     assert ("was out of service for" in said, "without proof from cuda" in said) == (True, True)
     assert bench.shell("systemctl is-active nvidia-dcgm nvidia-fabricmanager").split() == ["active"] * 2
+    assert wanted in bench.shell("timeout 30 nv-fabricmanager --version")
     assert "libnvidia-ml1" in bench.shell("apt-mark showhold")
 
 
@@ -172,7 +173,10 @@ def test_no_job_is_evicted_before_the_packages_are_at_hand(bench):
 def test_install_removal_and_install_again(bench):
     rc, said = bench.play("remove_host_stack")
     assert (rc, "gpu_allow_disruption=" in said, bench.state()) == (2, True, (False, False, 4))
-    assert bench.play("remove_host_stack", nvidia_gpu_stack_host_dcgm=True, **CONSENT)[0] == 0
+    stated = {"nvidia_gpu_stack_host_dcgm": True, "gpu_report_dir": bench.folder}
+    rc, said = bench.play("plan", gpu_plan_for="remove_host_stack", **stated)
+    assert (rc, "as its GPU stack is removed" in said) == (0, True)
+    assert bench.play("remove_host_stack", gpu_approved_plan=bench.folder, **stated, **CONSENT)[0] == 0
     assert (bench.shell(TRACES), bench.loaded(), bench.state()) == (bench.as_found, "", (False, False, 0))
     bench.start_pod("web")
     assert bench.play("remove_host_stack")[0] == 0

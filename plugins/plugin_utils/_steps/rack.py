@@ -76,7 +76,7 @@ def _checks(stated: object) -> list[str] | None:
 def check_canary(host: Host, given: Json) -> str:
     """Test a node that is still cordoned. A check that cannot run stops nothing, and gives a warning."""
     stated, node = host.get(TERMS)["checks"], given["node"].lower()
-    mine = {"checks": stated or ["cuda"], "nodes": [node], "include_cordoned": True, "cordon_failed": False}
+    mine: Json = {"checks": stated or ["cuda"], "nodes": [node], "include_cordoned": True, "cordon_failed": False}
     patience = {} if stated else {"start_timeout": _UNASKED_START_SECONDS}
     # What narrows a run of verify would leave this node out.
     own = {name: value for name, value in given["options"].items() if name != "node_selector"}

@@ -210,11 +210,11 @@ def _interrupted(context: NodeContext) -> Cause | None:
         return None
     if record.holder and record.silent_seconds(context.survey.snapshot.now) < _SILENCE_SECONDS:
         return None
-    note = "run it as before to finish, as an uncordon alone does not bring the GPUs back"
+    note = "the same command without --check finishes it, which an uncordon does not"
     if record.purpose == UPGRADE:
         note += "; to give the upgrade up instead, add -e gpu_upgrade_give_up=true"
     # A newer release may have other playbooks, and the record is anyone's to write.
-    fix = playbook(record.purpose, "--check", note=f"shows what is left; {note}")
+    fix = playbook(record.purpose, "--check", note=f"with that run's variables it shows what is left; {note}")
     text = f"A run of {record.purpose} took it out of service, and stopped before it was done."
     cause = Cause.of(
         Code.MAINTENANCE_INTERRUPTED, text, fix if record.purpose in WORK_OF_PLAYBOOK else _END_MAINTENANCE

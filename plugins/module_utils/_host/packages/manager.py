@@ -16,7 +16,9 @@ MANAGED = "# Managed by the Ansible collection gpuready.k8s.\n"
 REFRESH_SECONDS = 600
 DOWNLOAD_SECONDS = 5400
 # What apt, dpkg and zypper say when another program has their lock. dnf waits for its own.
-LOCKED = re.compile(r"Could not get lock|locked by another process|System management is locked")
+LOCKED = re.compile(
+    r"Could not get lock|Unable to acquire the dpkg|locked by another process|System management is locked"
+)
 
 # Each package with its full version, or None for the package manager's choice.
 Wanted = Mapping[str, Optional[str]]

@@ -6,6 +6,10 @@
 - name: Install and load the driver
   ansible.builtin.import_tasks: driver.yml
 
+- name: Look at the node again
+  ansible.builtin.include_tasks: still_drained.yml
+  when: _nvidia_gpu_stack_drained and _nvidia_gpu_stack_host.runtime_changes | length > 0
+
 - name: Wire the toolkit into the container runtime
   gpuready.k8s.gpu_host_runtime:
     handler: "{{ _nvidia_gpu_stack_host.runtime.handler }}"
