@@ -75,3 +75,17 @@ def test_a_failed_command_is_quoted_by_its_last_lines(last, says):
 
 def test_no_command_is_no_failure():
     assert filters.command_failure([]) == ""
+
+
+@pytest.mark.parametrize(
+    ("program", "said", "again"),
+    [
+        ("apt-mark", "dpkg: error: dpkg frontend lock was locked by /usr/bin/python3.13 process with pid 1368", True),
+        ("dpkg", "dpkg: error: dpkg database lock is locked by another process", True),
+        ("zypper", "System management is locked by the application with pid 7 (zypper).", True),
+        ("apt-get", "E: Could not get lock /var/lib/dpkg/lock-frontend.", False),
+        ("apt-mark", "E: Unable to locate package nvidia-open", False),
+    ],
+)
+def test_only_a_command_that_did_not_wait_for_a_lock_is_repeated(program, said, again):
+    assert filters.is_locked_out({"rc": 2, "cmd": [program], "stdout": "", "stderr": said}) == again

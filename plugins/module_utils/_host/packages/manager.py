@@ -17,7 +17,7 @@ REFRESH_SECONDS = 600
 DOWNLOAD_SECONDS = 5400
 # What apt, dpkg and zypper say when another program has their lock. dnf waits for its own.
 LOCKED = re.compile(
-    r"Could not get lock|Unable to acquire the dpkg|locked by another process|System management is locked"
+    r"Could not get lock|Unable to acquire the dpkg|lock (was|is) locked by|System management is locked"
 )
 
 # Each package with its full version, or None for the package manager's choice.
@@ -107,7 +107,8 @@ class PackageManager(ABC):
         outcome = self._machine.run(*argv, seconds=seconds)
         if outcome.status in self.good_statuses:
             return outcome.output
-        problem = f"'{' '.join(argv)}' failed: {outcome.complaint}"
+        words = (word for word in argv if word not in ("env", "-o") and "=" not in word)
+        problem = f"'{' '.join(words)}' failed: {outcome.complaint}"
         if LOCKED.search(outcome.errors + outcome.output):
             raise ConflictError(problem, "Run again when that program has ended.")
         raise GpuReadyError(problem, "Mend that, then run again.")
