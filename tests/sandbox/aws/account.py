@@ -11,7 +11,7 @@ from typing import Any, Self
 from botocore.config import Config
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
-from tests.sandbox.aws import tokens, wire
+from tests.sandbox.aws import rights, routing, tokens, wire
 from tests.sandbox.aws.errors import AwsError, common_error
 from tests.sandbox.aws.moto_account import RESPONDERS, MotoAccount
 from tests.sandbox.aws.region import Region
@@ -36,6 +36,10 @@ class Aws(StandIn):
         self.extra_ami_types: list[str] = []
         self.custom_images: dict[str, str] = {}  # image id: the amiType whose contents it has
         self.release_date = "20261201"  # a later one publishes new recommended images
+        self.policy: wire.Json | None = None  # of the identity that the product uses; None allows all
+        self.beyond_policy: list[str] = []  # the actions that it refused
+        self.leaks_interfaces = False  # the VPC CNI leaves an interface behind when a node group goes
+        self.insights: list[wire.Json] = []  # of every cluster, as ListInsights gives them
         self._regions: dict[str, Region] = {}
         self._clients: dict[str, Any] = {}
 
@@ -78,14 +82,18 @@ class Aws(StandIn):
             self.cleanup.callback(self._clients[service].close)
         return self._clients[service]
 
-    def seed_cluster(self, name: str, version: str = "1.34") -> SeededCluster:
-        """Make an ACTIVE cluster with no node groups."""
+    def seed_cluster(self, name: str, version: str = "1.34", subnets: str = "private", **settings: Any) -> SeededCluster:
+        """Make an ACTIVE cluster with no node groups, in subnets of that kind. `settings` are CreateCluster's."""
         with self.current_state():
-            return seed_cluster(self._region(self.region), name, version)
+            return seed_cluster(self._region(self.region), name, version, subnets, settings)
 
-    def seed_reservation(self, instance_type: str, zone: str, count: int, capacity_block: bool = False) -> str:
+    def seed_subnet(self, vpc_id: str, zone: str, kind: str) -> str:
         with self.current_state():
-            return self._region(self.region).ec2.add_reservation(instance_type, zone, count, capacity_block)
+            return routing.add_subnet(self.moto.ec2(self.region), vpc_id, zone, kind)
+
+    def seed_reservation(self, instance_type: str, zone: str, count: int, capacity_block: bool = False, **fields: Any) -> str:
+        with self.current_state():
+            return self._region(self.region).ec2.add_reservation(instance_type, zone, count, capacity_block, fields)
 
     def seed_fargate_profile(self, cluster: str, name: str) -> None:
         with self.current_state():
@@ -130,6 +138,12 @@ class Aws(StandIn):
     def _perform(self, call: wire.Call, request: HttpRequest) -> HttpResponse:
         if call.access_key not in (self.access_key, _TEST_CLIENT_KEY):
             return _refuse(call, "unknown_key")
+        action = f"{call.service}:{call.operation}"
+        if call.access_key == self.access_key and not rights.allows(self.policy, action, call.params.get("RoleName")):
+            self.beyond_policy.append(action)
+            return _refuse(call, "denied")
+        if action == "iam:SimulatePrincipalPolicy":
+            return wire.encode(call, rights.simulate(self.policy, call))
         try:
             # IAM and STS are global, and may be signed for any region.
             reply = None if call.service in ("iam", "sts") else self._region(call.region).handle(call)

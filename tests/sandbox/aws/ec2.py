@@ -68,8 +68,11 @@ class Ec2:
         # EC2 promises no order.
         return call.paged("InstanceTypes", [INSTANCE_TYPES[name] for name in sorted(names, reverse=True)])
 
+    def has_interfaces(self, group_id: str | None) -> bool:
+        return any(group.id == group_id for each in self._backend.enis.values() for group in each.group_set)
+
     def delete_security_group(self, call: Call) -> None:
-        if self._instances_using(group_id := call.params.get("GroupId", "")):
+        if self._instances_using(group_id := call.params.get("GroupId", "")) or self.has_interfaces(group_id):
             raise AwsError("DependencyViolation", f"resource {group_id} has a dependent object")
 
     def _placement_group(self, name: str) -> Json:
@@ -109,7 +112,7 @@ class Ec2:
         del self.placement_groups[name]
         return {}
 
-    def add_reservation(self, instance_type: str, zone: str, count: int, capacity_block: bool) -> str:
+    def add_reservation(self, instance_type: str, zone: str, count: int, capacity_block: bool, fields: Json) -> str:
         reservation_id, now = f"cr-{secrets.token_hex(9)[:17]}", self._timeline.now()
         arn_prefix = f"arn:aws:ec2:{self._backend.region_name}:{self._backend.account_id}"
         self.reservations[reservation_id] = {
@@ -127,6 +130,7 @@ class Ec2:
             "EndDate": now + 7 * 86400 if capacity_block else None,
             "EndDateType": "limited" if capacity_block else "unlimited",
             "ReservationType": "capacity-block" if capacity_block else "default",
+            **fields,
         }
         return reservation_id
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass
 
-DEFAULT_VERSION = "1.34"
-OLDEST_STANDARD_SUPPORT = "1.34"
+DEFAULT_VERSION = "1.36"
+OLDEST_STANDARD_SUPPORT = "1.35"
 PATCH_VERSIONS = {
     "1.31": "1.31.13",
     "1.32": "1.32.9",

@@ -35,10 +35,11 @@ class Region:
         self.ec2 = Ec2(self.moto_ec2, aws.timeline, self._instances_using)
         self.autoscaling = AutoScaling()
         self.cluster_api = Clusters(self)
+        self.addons = Addons(self)
         self._handlers: dict[str, list[object]] = {
             "autoscaling": [self.autoscaling],
             "ec2": [self.ec2, LaunchTemplates(self.moto_ec2), Vpc(self)],
-            "eks": [self.cluster_api, NodeGroups(self), Updates(self), Tags(self), Addons(self), PodIdentity(self)],
+            "eks": [self.cluster_api, NodeGroups(self), Updates(self), Tags(self), self.addons, PodIdentity(self)],
             "ssm": [Ssm(aws)],
         }
         self._replies_by_token: dict[tuple[str, str], tuple[Json, Json]] = {}

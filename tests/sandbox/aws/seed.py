@@ -6,6 +6,8 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from tests.sandbox.aws.routing import add_subnet
+
 if TYPE_CHECKING:
     from tests.sandbox.aws.region import Region
 
@@ -23,14 +25,11 @@ class SeededCluster:
     security_group_id: str
 
 
-def seed_cluster(region: Region, name: str, version: str) -> SeededCluster:
+def seed_cluster(region: Region, name: str, version: str, subnet_kind: str, settings: dict[str, Any]) -> SeededCluster:
     ec2, iam = region.moto_ec2, region.aws.moto.iam
     vpc = ec2.create_vpc("10.0.0.0/16")
     zones = [region.name + letter for letter in "abc"]
-    subnets = [
-        ec2.create_subnet(vpc.id, f"10.0.{32 * index}.0/19", availability_zone=zone).id
-        for index, zone in enumerate(zones)
-    ]
+    subnets = [add_subnet(ec2, vpc.id, zone, subnet_kind) for zone in zones]
     cluster_role = _role(iam, f"{name}-seeded-cluster", "eks.amazonaws.com", ("AmazonEKSClusterPolicy",))
     node_role = _role(iam, f"{name}-seeded-node", "ec2.amazonaws.com", NODE_POLICIES)
     cluster = region.cluster_api.register(
@@ -40,9 +39,12 @@ def seed_cluster(region: Region, name: str, version: str) -> SeededCluster:
             "roleArn": cluster_role,
             "resourcesVpcConfig": {"subnetIds": list(subnets)},
             "accessConfig": {"authenticationMode": "API_AND_CONFIG_MAP"},
+            **settings,
         }
     )
     region.cluster_api.activate(cluster)
+    for addon in ("vpc-cni", "kube-proxy", "coredns") if cluster.has_own_cni else ():
+        region.addons.install(cluster, {"addonName": addon}).status = "ACTIVE"
     return SeededCluster(name, vpc.id, subnets, zones, cluster_role, node_role, cluster.security_group_id)
 
 

@@ -5,27 +5,33 @@ from __future__ import annotations
 import uuid
 from typing import TYPE_CHECKING
 
-from tests.sandbox.aws.eks.state import Resource
+from tests.sandbox.aws.eks.state import EksCluster, Resource
 from tests.sandbox.aws.eks.tags import checked_tags
+from tests.sandbox.aws.eks.updates import require_idle, start_update
 from tests.sandbox.aws.errors import in_use, invalid_parameter, invalid_request
+from tests.sandbox.aws.images import minor
 from tests.sandbox.aws.wire import Call, Json
 
 if TYPE_CHECKING:
     from tests.sandbox.aws.region import Region
 
-# The default version comes first.
-CATALOGUE = {
-    "coredns": ("v1.12.3-eksbuild.1", "v1.12.4-eksbuild.1"),
-    "eks-pod-identity-agent": ("v1.3.9-eksbuild.5", "v1.3.10-eksbuild.2"),
-    "kube-proxy": ("v1.34.0-eksbuild.2", "v1.34.1-eksbuild.2"),
-    "vpc-cni": ("v1.20.4-eksbuild.2", "v1.21.1-eksbuild.1"),
-}
+NAMES = ("coredns", "eks-pod-identity-agent", "kube-proxy", "vpc-cni")
 
 
-def _settings(params: Json) -> Json:
-    versions = CATALOGUE.get(params["addonName"])
-    if not versions:
-        raise invalid_parameter(f"Addon {params['addonName']} specified is not supported")
+def _versions(name: str, kubernetes: str) -> tuple[str, str]:
+    """An add-on's versions for a version of Kubernetes: the default, and a newer one."""
+    if name not in NAMES:
+        raise invalid_parameter(f"Addon {name} specified is not supported")
+    return {
+        "coredns": (f"v1.{minor(kubernetes) - 22}.3-eksbuild.1", f"v1.{minor(kubernetes) - 22}.4-eksbuild.1"),
+        "eks-pod-identity-agent": ("v1.3.9-eksbuild.5", "v1.3.10-eksbuild.2"),
+        "kube-proxy": (f"v{kubernetes}.0-eksbuild.2", f"v{kubernetes}.1-eksbuild.2"),
+        "vpc-cni": ("v1.20.4-eksbuild.2", "v1.21.1-eksbuild.1"),
+    }[name]
+
+
+def _settings(cluster: EksCluster, params: Json) -> Json:
+    versions = _versions(params["addonName"], cluster.version)
     if params.get("addonVersion", versions[0]) not in versions:
         raise invalid_parameter("Addon version specified is not supported")
     return {
@@ -49,26 +55,48 @@ class Addons:
             raise invalid_request(f"Cluster '{cluster.name}' is not in ACTIVE status")
         if name in cluster.addons:
             raise in_use("Addon already exists.")
-        settings = _settings(call.params)
+        addon = self.install(cluster, call.params)
+        clashes = cluster.has_own_cni and name != "eks-pod-identity-agent"
+
+        def finish() -> None:
+            if addon.status != "CREATING":
+                return
+            addon.status = "DEGRADED" if name == "coredns" and not cluster.nodegroups else "ACTIVE"
+            if clashes and call.params.get("resolveConflicts") != "OVERWRITE":
+                addon.status = "CREATE_FAILED"
+
+        self._aws.schedule(finish)
+        return {"addon": addon.description}
+
+    def install(self, cluster: EksCluster, params: Json) -> Resource:
+        name = params["addonName"]
         description = {
             "addonName": name,
             "clusterName": cluster.name,
             "addonArn": self._region.arn("eks", f"addon/{cluster.name}/{name}/{uuid.uuid4()}"),
-            "addonVersion": CATALOGUE[name][0],
+            "addonVersion": _versions(name, cluster.version)[0],
             "status": "CREATING",
             "health": {"issues": []},
             "createdAt": self._aws.timeline.now(),
             "modifiedAt": self._aws.timeline.now(),
-            "tags": checked_tags(call.params.get("tags", {})),
+            "tags": checked_tags(params.get("tags", {})),
         }
-        addon = cluster.addons[name] = Resource(description=description | settings)
+        cluster.addons[name] = Resource(description=description | _settings(cluster, params))
+        return cluster.addons[name]
 
-        def finish() -> None:
-            if addon.status == "CREATING":
-                addon.status = "ACTIVE"
+    def update_addon(self, call: Call) -> Json:
+        addon = self._find(call)
+        require_idle(addon, "Addon")
+        settings = _settings(self._region.cluster(call.params["clusterName"]), call.params)
+        return start_update(self._region, addon, "AddonUpdate", {}, lambda: addon.description.update(settings))
 
-        self._aws.schedule(finish)
-        return {"addon": addon.description}
+    def describe_addon_versions(self, call: Call) -> Json:
+        name, kubernetes = call.params["addonName"], call.params["kubernetesVersion"]
+        versions = [
+            {"addonVersion": each, "compatibilities": [{"clusterVersion": kubernetes, "defaultVersion": not newer}]}
+            for newer, each in enumerate(_versions(name, kubernetes))
+        ]
+        return call.paged("addons", [{"addonName": name, "addonVersions": versions[::-1]}])
 
     def describe_addon(self, call: Call) -> Json:
         return {"addon": self._find(call).description}

@@ -56,6 +56,8 @@ class Clusters:
         }
         creator_is_admin = access.get("bootstrapClusterCreatorAdminPermissions", True)
         cluster = self._region.clusters[name] = EksCluster(description=description, creator_is_admin=creator_is_admin)
+        is_auto = params.get("computeConfig", {}).get("enabled", False)
+        cluster.has_own_cni = params.get("bootstrapSelfManagedAddons", not is_auto)
         self._aws.cleanup.enter_context(cluster.cleanup)
         return cluster
 
@@ -108,6 +110,12 @@ class Clusters:
     def list_fargate_profiles(self, call: Call) -> Json:
         return call.paged("fargateProfileNames", self._region.cluster(call.params["clusterName"]).fargate_profiles)
 
+    def list_insights(self, call: Call) -> Json:
+        self._region.cluster(call.params["clusterName"])
+        categories = call.params.get("filter", {}).get("categories")
+        insights = [each for each in self._aws.insights if not categories or each["category"] in categories]
+        return call.paged("insights", insights)
+
     def delete_cluster(self, call: Call) -> Json:
         cluster = self._region.cluster(call.params["name"])
         if cluster.description["deletionProtection"]:
@@ -120,7 +128,8 @@ class Clusters:
         def finish() -> None:
             del self._region.clusters[cluster.name]
             group_id = cluster.description["resourcesVpcConfig"].get("clusterSecurityGroupId")
-            self._region.moto_ec2.groups[cluster.vpc_id].pop(group_id, None)
+            if not self._region.ec2.has_interfaces(group_id):
+                self._region.moto_ec2.groups[cluster.vpc_id].pop(group_id, None)
             cluster.cleanup.close()
 
         if cluster.status != "DELETING":

@@ -12,7 +12,7 @@ _NAME = r"[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _KEY = re.compile(rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}")
 _VALUE = re.compile(rf"({_NAME})?")
-_RESERVED_LABEL = re.compile(r"(.*\.)?(kubernetes\.io|k8s\.io|eks\.amazonaws\.com)/")
+_RESERVED_LABEL = re.compile(r"(?!(node|kubelet)\.kubernetes\.io/)(.*\.)?(kubernetes\.io|k8s\.io|eks\.amazonaws\.com)/")
 SIZES = ("minSize", "maxSize", "desiredSize")
 
 

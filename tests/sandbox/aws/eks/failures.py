@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tests.sandbox.aws.eks.state import EksCluster, NodeGroup, Template
+from tests.sandbox.aws.routing import reaches_aws
 from tests.sandbox.aws.wire import Json
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ _RESERVATION_FULL = Failure(
     "Could not launch On-Demand Instances. ReservationCapacityExceeded - The requested reservation does not have "
     "sufficient compatible and available capacity for this request. Launching EC2 instance failed.",
 )
+_NOT_READY = Failure("NodeCreationFailure", "NodeCreationFailure", "Unhealthy nodes in the kubernetes cluster")
 
 
 def injected_failure(region: Region, group: NodeGroup, *, launches: bool, force: bool = False) -> Failure | None:
@@ -65,4 +67,9 @@ def launch_failure(region: Region, cluster: EksCluster, group: NodeGroup, templa
     # With any security group in the template, EKS does not add the cluster's.
     if template.security_groups and cluster.security_group_id not in template.security_groups:
         return FAILURES["join"]
+    subnets = region.subnets(group.description["subnets"])
+    if not all(reaches_aws(region.moto_ec2, subnet, len(template.interfaces)) for subnet in subnets):
+        return FAILURES["join"]
+    if not (cluster.has_own_cni or "vpc-cni" in cluster.addons):
+        return _NOT_READY
     return None

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
+from tests.sandbox.aws.eks.boot_rules import check_boot
 from tests.sandbox.aws.eks.state import EksCluster, NodeGroup, Template
 from tests.sandbox.aws.errors import invalid_parameter, invalid_request
-from tests.sandbox.aws.images import PATCH_VERSIONS, Image, minor
+from tests.sandbox.aws.images import Image
 from tests.sandbox.aws.launch_templates import find_template, find_version
 from tests.sandbox.aws.wire import Json
 
@@ -93,6 +94,7 @@ def check_hardware(region: Region, description: Json, template: Template, zones:
     if len(types) > 20 or len(set(types)) < len(types):
         raise invalid_parameter("Specify at most 20 instance types, each of them once.")
     image = Image(description["amiType"])
+    check_boot(image, template)
     for name in types:
         if name not in INSTANCE_TYPES:
             raise invalid_parameter(f"The following supplied instance types do not exist: [{name}]")
@@ -132,6 +134,8 @@ def _check_reservation(region: Region, capacity: str, types: list[str], template
         raise invalid_request(f"The capacity reservation '{template.reservation_id}' was not found")
     if capacity == "SPOT" or is_block != (reservation["ReservationType"] == "capacity-block"):
         raise invalid_parameter(f"Capacity type {capacity} cannot use reservation {template.reservation_id}.")
+    if reservation.get("PlacementGroupArn", "").rpartition("/")[2] not in ("", template.placement_group):
+        raise invalid_request("The placement group does not match that of the capacity reservation.")
     if types != [reservation["InstanceType"]] or set(zones) != {reservation["AvailabilityZone"]}:
         raise invalid_request(
             f"The capacity reservation is only for {reservation['InstanceType']} in {reservation['AvailabilityZone']}."
@@ -146,8 +150,8 @@ def planned_roll(region: Region, cluster: EksCluster, group: NodeGroup, params: 
         if changes["launchTemplate"]["id"] != current.get("launchTemplate", {}).get("id"):
             raise invalid_parameter("A node group can only move to another version of the template it was made with.")
     version = params.get("version", cluster.version)  # the trap: no version means the cluster's
-    if version not in PATCH_VERSIONS or not minor(current["version"]) <= minor(version) <= minor(cluster.version):
-        raise invalid_parameter(f"Version {version} must be between {current['version']} and {cluster.version}.")
+    if version not in (current["version"], cluster.version):
+        raise invalid_parameter(f"Version {version} must be the group's own or the cluster's, {cluster.version}.")
     image = Image(current["amiType"])
     changes |= _image_fields(region, image, version, params, template)
     is_older = changes["releaseVersion"].partition("-")[2] < current["releaseVersion"].partition("-")[2]

@@ -197,6 +197,13 @@ class NodeGroups:
             raise in_use("Nodegroup cannot be deleted as it has an update in progress")
 
         def finish() -> None:
+            if self._aws.leaks_interfaces and group.instances:
+                self._region.moto_ec2.create_network_interface(
+                    self._region.subnets(group.description["subnets"])[0],
+                    None,
+                    group_ids=sorted(set(group.template.security_groups)) or [cluster.security_group_id],
+                    description=f"aws-K8S-i-{group.instances[0].serial:017x}",
+                )
             del cluster.nodegroups[group.name]
             self._region.autoscaling.groups.pop(group.scaling_group_name, None)
             sync_nodes(self._region, cluster, group)

@@ -103,6 +103,7 @@ class NodeGroup(Resource):
 @dataclass(kw_only=True)
 class EksCluster(Resource):
     creator_is_admin: bool
+    has_own_cni: bool = True  # one that is no add-on
     control_plane: Cluster | None = None
     cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     nodegroups: dict[str, NodeGroup] = field(default_factory=dict)

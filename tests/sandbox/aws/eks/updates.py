@@ -71,7 +71,7 @@ class Updates:
         cluster = self._region.cluster(params["name"])
         if "nodegroupName" in params:
             return cluster.nodegroup(params["nodegroupName"]).updates
-        return cluster.updates
+        return (cluster.addon(params["addonName"]) if "addonName" in params else cluster).updates
 
     def describe_update(self, call: Call) -> Json:
         updates, update_id = self._updates(call.params), call.params["updateId"]
