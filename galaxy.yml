@@ -10,7 +10,7 @@ license:
   - GPL-3.0-or-later
 tags: [cloud, infrastructure, kubernetes, gpu, nvidia]
 dependencies:
-  amazon.aws: ">=10.1.2"
+  amazon.aws: ">=10.1.2,<13.0.0"
   google.cloud: ">=1.10.2"
   kubernetes.core: ">=6.2.0"
 build_ignore:

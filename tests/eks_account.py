@@ -13,8 +13,10 @@ from ansible_collections.gpuready.k8s.plugins.modules import gpu_cluster, gpu_no
 
 from tests.contract.harness import FakeClock
 from tests.sandbox.aws import Aws
+from tests.sandbox.paths import ROOT
 
 NAME = "prod"
+POLICY = json.loads((ROOT / "docs/providers/eks-policy.json").read_text())
 SYSTEM = {"name": "system", "instance_type": "m6i.large", "count": 1}
 TRAIN = {"name": "train", "instance_type": "g5.xlarge", "count": 1, "taints": ["dedicated=ml:NoSchedule"]}
 # Fails at once, where the cloud's own access would first start a program for its token.
@@ -32,7 +34,23 @@ def open_account(monkeypatch, cluster_factory=None):
         aws.operation_seconds = 20
         for name, value in aws.env.items():
             monkeypatch.setenv(name, value)
-        yield Account(aws, clock)
+        with under_the_policy(aws):
+            yield Account(aws, clock)
+
+
+@contextmanager
+def under_the_policy(aws):
+    """Holds the product to the manual's IAM policy. A refused check only warns, so the refusals are looked at too."""
+    aws.policy = POLICY
+    yield
+    assert aws.policy is not POLICY or aws.beyond_policy == []
+
+
+def policy_without(*actions):
+    statements = [
+        each | {"Action": [name for name in each["Action"] if name not in actions]} for each in POLICY["Statement"]
+    ]
+    return POLICY | {"Statement": statements}
 
 
 def contents(aws):

@@ -87,7 +87,7 @@ EXAMPLES = r"""
     provider: eks
     name: research
     region: us-east-2
-    version: "1.34"
+    version: "1.36"
     eks:
       role: research-cluster
       subnets: [subnet-0a1b2c3d, subnet-4e5f6a7b]

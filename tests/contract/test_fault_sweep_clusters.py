@@ -80,7 +80,8 @@ def eks(monkeypatch, removes):
             ]
             return {kind: len(names) for kind, names in found.items()}, policies, identities
 
-        options = TEARDOWN if removes else {"pools": [pool]}
+        # Unless the add-ons are asked for, a refusal of them is a warning, and they are not tried again.
+        options = TEARDOWN if removes else {"pools": [pool], "eks": {"addons": True}}
         yield scene(account.aws, account.clock, end_state, provider="eks", name=NAME, **options)
 
 

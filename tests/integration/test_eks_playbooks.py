@@ -1,15 +1,15 @@
-"""inventories/eks through the real playbooks, from an empty account and back to one."""
+"""The examples for EKS through the real playbooks, from an empty account and back to one."""
 
 import json
 import sys
 
 import pytest
 
-from tests.eks_account import contents
+from tests.eks_account import POLICY, contents
 from tests.sandbox.paths import ROOT
 from tests.sandbox.waiting import eventually
 
-INVENTORY = ROOT / "inventories/eks"
+INVENTORY = ROOT / "inventories/eks_training"
 
 
 def host(**variables):
@@ -25,7 +25,7 @@ def test_the_example_is_short():
 @pytest.mark.own_control_planes
 @pytest.mark.long
 def test_the_example_from_nothing_to_nothing(ansible, aws, clusters):
-    empty = contents(aws)
+    empty, aws.policy = contents(aws), POLICY
 
     def play(name, *arguments, **variables):
         aws.requests.clear()
@@ -33,7 +33,7 @@ def test_the_example_from_nothing_to_nothing(ansible, aws, clusters):
 
     check = play("cloud", "--check", "--diff")
     assert (check.rc, aws.writes) == (0, [])
-    for line in ("create the VPC gpuready-research", "create the cluster", "+ pool train", "EFA device plugin"):
+    for line in ("create the VPC gpuready-training", "create the cluster", "+ pool train", "EFA device plugin"):
         assert line in check.output
 
     aws.faults.inject("denied", "CreateNatGateway")
@@ -42,20 +42,24 @@ def test_the_example_from_nothing_to_nothing(ansible, aws, clusters):
     made = contents(aws)
     assert [len(made[kind]) - len(empty[kind]) for kind in ("vpcs", "addresses", "nat", "roles")] == [1, 1, 1, 3]
 
-    cluster = clusters["research"]
-    aws.autoscale("research", "train", 1)
+    assert {"Key": "team", "Value": "ml"} in aws.client("ec2").describe_launch_template_versions(
+        LaunchTemplateName="gpuready.training.train"
+    )["LaunchTemplateVersions"][0]["LaunchTemplateData"]["TagSpecifications"][0]["Tags"]
+
+    cluster = clusters["training"]
+    aws.autoscale("training", "train", 1)
     (node,) = eventually(lambda: cluster.api.items("/api/v1/nodes?labelSelector=workload%3Dtraining"), 60)
     name = node["metadata"]["name"]
     eventually(lambda: (cluster.allocatable(name), cluster.allocatable(name, "vpc.amazonaws.com/efa")) == (8, 32), 60)
 
-    unconfirmed = play("teardown", gpu_teardown_confirm="researc")
+    unconfirmed = play("teardown", gpu_teardown_confirm="trainin")
     assert (unconfirmed.failed, aws.writes) == (1, [])
     assert "delete the NAT gateway" in unconfirmed.output
 
-    assert play("teardown", gpu_teardown_confirm="research").rc == 0
+    assert play("teardown", gpu_teardown_confirm="training").rc == 0
     assert contents(aws) == empty
     again = play("teardown")
-    assert (again.rc, again.changed) == (0, 0)
+    assert (again.rc, again.changed, aws.beyond_policy) == (0, 0, [])
 
 
 def test_bad_inventories_stop_before_anything_is_created(ansible, aws):

@@ -122,6 +122,17 @@ VERIFY_JOB_LABEL = _stored("gpuready/verify-job", "Label on the workload checks'
 EKS_POOL_TAG = _stored(
     "gpuready-pool", "Tag on launch templates and placement groups (EKS)", "The pool for which it was created."
 )
+EKS_ADDONS_TAG = _stored(
+    "gpuready-addons",
+    "Tag on clusters (EKS)",
+    "The version of Kubernetes to which the CNI, kube-proxy and CoreDNS were brought as add-ons. It is `pending` until "
+    "they are installed, and `denied` if the identity lacked a right. A cluster without it keeps what it has.",
+)
+EKS_RESOURCES_TAG = _stored(
+    "gpuready-describes-storage",
+    "Tag on Auto Scaling groups (EKS)",
+    "The autoscaler's tags for `ephemeral-storage` and `hugepages-2Mi` are the collection's, and not the user's.",
+)
 GKE_INSTALLER_LABEL = _stored(
     "gpuready/driver-installer",
     "Label on nodes (GKE)",

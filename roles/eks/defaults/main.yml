@@ -11,6 +11,7 @@ eks_vpc_cidr: ""
 eks_public_access: ""
 eks_public_access_cidrs: []
 eks_tags: {}
+eks_addons: ""
 eks_autoscaler: ""
 eks_autoscaler_image: ""
 eks_autoscaler_role: ""

@@ -48,7 +48,7 @@ argument_specs:
       eks_subnets:
         description:
           - The ids of a new cluster's subnets, in at least two zones, and of those from which new pools choose.
-          - Empty means a new VPC, or the subnets of a cluster that exists.
+          - Empty means a new VPC, or in a cluster that exists, the subnets of its working node groups or else its own.
         type: raw
         default: []
       eks_node_role:
@@ -85,11 +85,19 @@ argument_specs:
         default: []
       eks_tags:
         description:
-          - Up to 49 tags that the cluster must have. Its other tags stay. The VPC and the IAM roles of the cluster and
-            its nodes get them only when they are created.
+          - Up to 49 tags that the cluster must have. Its other tags stay. The VPC, the IAM roles of the cluster and
+            its nodes, and a pool's launch template for its machines get them only when they are created.
           - A change is made in place.
         type: raw
         default: {}
+      eks_addons:
+        description:
+          - Whether the VPC CNI, kube-proxy and CoreDNS are EKS add-ons that move to EKS's default with each upgrade, and
+            keep your edits. By default a new cluster gets them, and one that exists stays as it is.
+          - V(true) also takes over the unmanaged ones of a cluster that the collection made, B(overwriting your edits to
+            them), and fails where a right is missing. V(false) leaves all three alone.
+        type: raw
+        default: ""
       eks_autoscaler:
         description:
           - Whether to run the Cluster Autoscaler. By default it is deployed when a listed pool autoscales and no other

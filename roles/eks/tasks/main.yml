@@ -10,6 +10,7 @@
       eks:
         subnets: "{{ eks_subnets or none }}"
         node_role: "{{ eks_node_role }}"
+        machine_tags: "{{ eks_tags or none }}"
   block:
     - name: Check and plan everything
       ansible.builtin.import_role:

@@ -19,6 +19,7 @@ _eks_cluster_options:
     public_access: "{{ eks_public_access }}"
     public_access_cidrs: "{{ eks_public_access_cidrs or none }}"
     tags: "{{ eks_tags }}"
+    addons: "{{ eks_addons }}"
     autoscaler: "{{ eks_autoscaler }}"
     autoscaler_image: "{{ eks_autoscaler_image }}"
     autoscaler_role: "{{ eks_autoscaler_role }}"

@@ -82,7 +82,9 @@ class Aws(StandIn):
             self.cleanup.callback(self._clients[service].close)
         return self._clients[service]
 
-    def seed_cluster(self, name: str, version: str = "1.34", subnets: str = "private", **settings: Any) -> SeededCluster:
+    def seed_cluster(
+        self, name: str, version: str = "1.34", subnets: str = "private", **settings: Any
+    ) -> SeededCluster:
         """Make an ACTIVE cluster with no node groups, in subnets of that kind. `settings` are CreateCluster's."""
         with self.current_state():
             return seed_cluster(self._region(self.region), name, version, subnets, settings)
@@ -91,7 +93,9 @@ class Aws(StandIn):
         with self.current_state():
             return routing.add_subnet(self.moto.ec2(self.region), vpc_id, zone, kind)
 
-    def seed_reservation(self, instance_type: str, zone: str, count: int, capacity_block: bool = False, **fields: Any) -> str:
+    def seed_reservation(
+        self, instance_type: str, zone: str, count: int, capacity_block: bool = False, **fields: Any
+    ) -> str:
         with self.current_state():
             return self._region(self.region).ec2.add_reservation(instance_type, zone, count, capacity_block, fields)
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.contract.clouds.eks import Cloud
 from tests.contract.harness import CLUSTER
-from tests.eks_account import open_account
+from tests.eks_account import open_account, under_the_policy
 
 
 class Eks(Cloud):
@@ -36,7 +36,7 @@ class Eks(Cloud):
 @pytest.fixture
 def eks(monkeypatch):
     harness = Eks(monkeypatch)
-    with closing(harness.cleanup):
+    with closing(harness.cleanup), under_the_policy(harness.cloud):
         yield harness
 
 

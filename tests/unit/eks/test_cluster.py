@@ -23,6 +23,7 @@ def test_a_preflight_gives_the_whole_plan_for_an_empty_account_and_writes_nothin
     assert result["prerequisites"] == ["network", "cluster_role"]
     assert [step["description"] for step in result["plan"]] == [
         "create the cluster",
+        "install the add-ons vpc-cni, kube-proxy, coredns",
         "create the IAM role gpuready-prod-us-east-2-autoscaler",
         "install the add-on eks-pod-identity-agent",
         "give the Cluster Autoscaler its role",
@@ -91,7 +92,7 @@ def test_a_run_that_stopped_waiting_is_taken_up(account):
     result = account.cluster(credentials=True)
 
     assert (result["reachable"], result["kubeconfig"]["current-context"]) == (True, NAME)
-    assert not account.aws.writes
+    assert [write.operation for write in account.aws.writes] == [*["CreateAddon"] * 3, "TagResource"]
 
 
 def test_roles_left_without_their_policies_are_asked_for_again(account):

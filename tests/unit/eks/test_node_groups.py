@@ -109,6 +109,7 @@ def test_scale_from_zero_tags_are_on_the_auto_scaling_group(eks):
         "taint/team": "ml:NoSchedule",
         "taint/bare": ":NoSchedule",
         "resources/nvidia.com/gpu": "4",
+        "resources/ephemeral-storage": "88Gi",
     }
     assert eks.group()["labels"]["k8s.amazonaws.com/accelerator"] == "nvidia-t4"
     assert {taint["effect"] for taint in eks.group()["taints"]} == {"NO_SCHEDULE"}
@@ -116,7 +117,7 @@ def test_scale_from_zero_tags_are_on_the_auto_scaling_group(eks):
 
 def test_stale_tags_are_pruned_and_other_peoples_stay(eks):
     eks.apply(eks.pool(autoscaling=FROM_ZERO, labels={"old": "x"}, taints=["old:NoSchedule"]))
-    theirs = {"owner": "finance", f"{TAG}resources/hugepages-2Mi": "1Gi"}
+    theirs = {"owner": "finance", f"{TAG}resources/hugepages-1Gi": "1Gi"}
     resource = {"ResourceId": eks.scaling_group(), "ResourceType": "auto-scaling-group", "PropagateAtLaunch": False}
     eks.cloud.client("autoscaling").create_or_update_tags(
         Tags=[{**resource, "Key": k, "Value": v} for k, v in theirs.items()]
@@ -125,7 +126,7 @@ def test_stale_tags_are_pruned_and_other_peoples_stay(eks):
     eks.apply(eks.pool(autoscaling=FROM_ZERO, labels={}, taints=[]))
     assert not {"label/old", "taint/old"} & template_tags(eks).keys()
     eks.apply(eks.pool(count=0))
-    assert template_tags(eks) == {"resources/hugepages-2Mi": "1Gi"}
+    assert template_tags(eks) == {"resources/hugepages-1Gi": "1Gi"}
     assert eks.scaling_group_tags().keys() >= {*theirs, "k8s.io/cluster-autoscaler/enabled"}
     assert_settled(eks, eks.pool(count=0))
 

@@ -134,7 +134,7 @@ def test_a_new_image_release_is_taken_only_when_asked_for_and_with_consent(eks):
 def test_a_kubernetes_version_follows_the_cluster_with_consent(eks):
     eks.apply(eks.pool())
     newer = eks.pool(eks={"version": "1.35"})
-    assert "as far as the cluster" in str(refusal(eks, newer, allow_disruption=True))
+    assert "to the cluster's version" in str(refusal(eks, newer, allow_disruption=True))
     eks.cloud.client("eks").update_cluster_version(name=CLUSTER, version="1.35")
     eks.cloud.settle()
 

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from ..._cloud_api.pools import CloudPools
 from ..._core.errors import GpuReadyError, NotFoundError
+from ..._core.inputs import Json
+from ..._core.preflight import Preflight
 from ..._core.run import Run
+from ..._kube.client import KubeClient
 from ..._model.pool import Pool
 from ..._plan.model import Change
-from ..._pools.provider import Leftover, Wanted
+from ..._pools.provider import Leftover, Wanted, Write
 from . import preview
 from .catalog import Catalog
 from .cluster import EksCluster
 from .iam import Roles
+from .neighbours import Neighbours
 from .new_group import NewGroups
+from .pool_checks import PoolChecks
 from .pool_resources import PoolResources
 from .predict import Predictor
 from .reader import Reader
@@ -24,7 +29,9 @@ from .writer import Writer
 class EksPools(CloudPools[EksCluster]):
     rules = RULES
 
-    def __init__(self, cluster: EksCluster, run: Run, *, preflight: bool) -> None:
+    def __init__(self, cluster: EksCluster, run: Run, *, preflight: bool, route: Json | None = None) -> None:
+        self._run = run
+        self._route = route
         catalog = self._catalog = Catalog(cluster.aws)
         self._roles = Roles(cluster, run)
         self._preflight = preflight
@@ -51,11 +58,18 @@ class EksPools(CloudPools[EksCluster]):
         if status not in ("ACTIVE", "UPDATING") and not self._preflight:
             raise GpuReadyError(f"{self.cluster_title} is {status}.", "Run again when it is ACTIVE.")
         pools = self._reader.pools()
-        self._new_groups.roles_in_use = {pool.fields["eks.node_role"] for pool in pools}
+        self._new_groups.neighbours = Neighbours(pools)
         return pools
 
     def predict(self, wanted: Wanted) -> Pool:
         return self._predictor.predict(wanted)
+
+    def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
+        checks = PoolChecks(self._cluster, self._catalog, Neighbours(pools), preflight)
+        checks.run(writes, self._connect, makes_role=bool(self.prerequisites))
+
+    def _connect(self) -> KubeClient:
+        return KubeClient(self._route or self.cluster_access(), self._run.clock)
 
     def leftovers(self, pools: list[Pool]) -> list[Leftover]:
         return [] if self._cluster.assumed else self._resources.leftovers(pools)

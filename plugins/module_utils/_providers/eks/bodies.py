@@ -20,6 +20,7 @@ _SENT_AT_CREATION = (
     "taints",
     "tags",
     "updateConfig",
+    "nodeRepairConfig",
     "version",
     "releaseVersion",
 )

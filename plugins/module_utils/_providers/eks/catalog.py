@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cache
 
 from ..._core.errors import GpuReadyError, NotFoundError
 from ..._core.inputs import Json
 from ..._model.machine import MachineType
 from ..._model.pool import Gpu
+from .routes import WayOut, way_out
 from .session import Aws
 
 _MOST_TYPES_PER_CALL = 100
@@ -22,6 +24,8 @@ class InstanceType(MachineType):
     arm: bool
     neuron: bool
     efa_cards: tuple[int, ...]  # the indexes of the network cards that take an EFA
+    efa_only_cards: tuple[int, ...]  # those of them that carry no IP traffic
+    local_disk_gib: int  # of all its NVMe disks
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,8 @@ class Subnet:
     id: str
     zone: str
     vpc: str
-    public: bool
+    gives_public_addresses: bool
+    free_addresses: int
 
 
 @dataclass(frozen=True)
@@ -39,17 +44,22 @@ class Reservation:
     capacity_block: bool
     free: int
     state: str
+    start: datetime | None
+    end: datetime | None
+    placement_group: str | None
 
 
 class Catalog:
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
+        self.region = aws.region
         self._types: dict[str, InstanceType | None] = {}
         self._subnets: dict[str, Subnet] = {}
         # Not as decorators, whose cache would be shared by all catalogs and outlive them.
         self.zones_offering = cache(self._zones_offering)
         self.reservation = cache(self._reservation)
         self.role_arn = cache(self._role_arn)
+        self._route_tables = cache(self._read_route_tables)
         self.latest_release = cache(self._latest_release)
 
     def load_instance_types(self, names: Iterable[str]) -> None:
@@ -85,9 +95,20 @@ class Catalog:
             filters = [{"Name": "subnet-id", "Values": missing}]
             for data in self._aws.pages("ec2", "describe_subnets", "look up subnets", "Subnets", Filters=filters):
                 self._subnets[data["SubnetId"]] = Subnet(
-                    data["SubnetId"], data["AvailabilityZone"], data["VpcId"], data.get("MapPublicIpOnLaunch", False)
+                    data["SubnetId"],
+                    data["AvailabilityZone"],
+                    data["VpcId"],
+                    data.get("MapPublicIpOnLaunch", False),
+                    data["AvailableIpAddressCount"],
                 )
         return [self._subnets[subnet] for subnet in wanted if subnet in self._subnets]
+
+    def way_out(self, subnet: Subnet) -> WayOut:
+        return way_out(subnet.id, subnet.gives_public_addresses, self._route_tables(subnet.vpc))
+
+    def _read_route_tables(self, vpc: str) -> list[Json]:
+        filters = [{"Name": "vpc-id", "Values": [vpc]}]
+        return list(self._aws.pages("ec2", "describe_route_tables", "read the routes", "RouteTables", Filters=filters))
 
     def security_groups(self, ids: Iterable[str]) -> dict[str, str]:
         """The VPC of each of these security groups that exists."""
@@ -119,9 +140,16 @@ class Catalog:
                 raise
             return None
         for data in reply["CapacityReservations"]:
-            is_block = data.get("ReservationType") == "capacity-block"
-            free = data.get("AvailableInstanceCount", 0)
-            return Reservation(data["InstanceType"], data["AvailabilityZone"], is_block, free, data.get("State", ""))
+            return Reservation(
+                instance_type=data["InstanceType"],
+                zone=data["AvailabilityZone"],
+                capacity_block=data.get("ReservationType") == "capacity-block",
+                free=data.get("AvailableInstanceCount", 0),
+                state=data.get("State", ""),
+                start=data["StartDate"].astimezone(UTC) if "StartDate" in data else None,
+                end=data["EndDate"].astimezone(UTC) if "EndDate" in data else None,
+                placement_group=data.get("PlacementGroupArn", "").partition(":placement-group/")[2] or None,
+            )
         return None
 
     def _role_arn(self, name: str) -> str | None:
@@ -144,7 +172,9 @@ def _instance_type(data: Json) -> InstanceType:
     network = data.get("NetworkInfo", {})
     cards = network.get("NetworkCards") or [{"NetworkCardIndex": 0}]
     most_efas = network.get("EfaInfo", {}).get("MaximumEfaInterfaces", 1) if network.get("EfaSupported") else 0
-    capable = [card["NetworkCardIndex"] for card in cards if "efa" in card.get("InterfaceTypes", ["efa"])]
+    kinds = {card["NetworkCardIndex"]: card.get("InterfaceTypes", ["efa"]) for card in cards}
+    capable = [index for index in kinds if "efa" in kinds[index] or (index and "efa-only" in kinds[index])]
+    local = data.get("InstanceStorageInfo", {})
     return InstanceType(
         name=data["InstanceType"],
         arm="arm64" in data["ProcessorInfo"]["SupportedArchitectures"],
@@ -153,4 +183,8 @@ def _instance_type(data: Json) -> InstanceType:
         neuron="NeuronInfo" in data,
         # An older botocore drops InterfaceTypes. Where cards outnumber EFAs, it is the first that has none.
         efa_cards=tuple(capable[-most_efas:]) if most_efas else (),
+        efa_only_cards=tuple(index for index in capable if "efa" not in kinds[index]),
+        local_disk_gib=local["TotalSizeInGB"] * 10**9 // 2**30
+        if local.get("NvmeSupport", "unsupported") != "unsupported"
+        else 0,
     )

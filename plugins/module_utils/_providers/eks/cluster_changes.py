@@ -17,30 +17,18 @@ from .cluster import EksCluster
 from .cluster_options import ClusterOptions
 from .control_plane import ControlPlane
 from .network import Network
+from .support import Support
 
 API_RANGES = "eks_public_access_cidrs"
 
 
-def offered_versions(cluster: EksCluster) -> dict[str, bool]:
-    """Each version, and whether it is the default."""
-    found = cluster.aws.pages("eks", "describe_cluster_versions", "list EKS's versions", "clusterVersions")
-    return {each["clusterVersion"]: bool(each.get("defaultVersion")) for each in found}
-
-
-def check_offered(version: str, offered: dict[str, bool], request: ClusterRequest) -> None:
-    if version not in offered:
-        raise refuse(
-            f"{request.title}: version", f"is {version}, which EKS does not offer", f"Use one of: {', '.join(offered)}."
-        )
-
-
 def plan_changes(
-    cluster: EksCluster, request: ClusterRequest, options: ClusterOptions, plane: ControlPlane
+    cluster: EksCluster, request: ClusterRequest, options: ClusterOptions, plane: ControlPlane, support: Support
 ) -> list[ClusterStep]:
     _check_fixed(cluster, request, options)
     return [
         *_tagging(cluster, options, plane),
-        *_upgrade(cluster, request, options, plane),
+        *_upgrade(cluster, request, options, plane, support),
         *_access(cluster, options, plane),
     ]
 
@@ -72,7 +60,7 @@ def _tagging(cluster: EksCluster, options: ClusterOptions, plane: ControlPlane) 
 
 
 def _upgrade(
-    cluster: EksCluster, request: ClusterRequest, options: ClusterOptions, plane: ControlPlane
+    cluster: EksCluster, request: ClusterRequest, options: ClusterOptions, plane: ControlPlane, support: Support
 ) -> Iterator[ClusterStep]:
     running, wanted = cluster.description["version"], options.version
     if wanted is None or wanted == running:
@@ -85,7 +73,7 @@ def _upgrade(
             f"is {wanted}, but the cluster runs {running}, and EKS only moves up, one minor version at a time",
             f'Give "{running}", or "{following}" and then bring the pools along.',
         )
-    check_offered(wanted, offered_versions(cluster), request)
+    support.require_offered(wanted, request)
     yield ClusterStep(
         description=f"upgrade the control plane from {running} to {wanted}",
         operation=partial(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..._clusters.request import ClusterRequest
 from ..._core import inputs
 from ..._core.inputs import refuse
-from ..._core.markers import CREATED_FOR_TAG
+from ..._core.markers import CREATED_FOR_TAG, EKS_ADDONS_TAG
 from ..._model.spec import Parser, sorted_texts
 from .rules import check_tags, minor_version
 
@@ -27,6 +27,7 @@ class ClusterOptions:
     public_access: bool | None = None
     public_access_cidrs: tuple[str, ...] | None = None
     tags: dict[str, str] | None = None
+    addons: bool | None = None
     autoscaler: bool | None = None
     autoscaler_image: str | None = None
     autoscaler_role: str | None = None
@@ -63,8 +64,8 @@ def _public_ranges(raw: object, where: str) -> tuple[str, ...]:
 
 def _tags(raw: object, where: str) -> dict[str, str]:
     tags = inputs.text_mapping(raw, where)
-    if CREATED_FOR_TAG in tags:
-        raise refuse(where, f"has '{CREATED_FOR_TAG}', which marks what the collection made", "Remove it.")
+    for marker in tags.keys() & {CREATED_FOR_TAG, EKS_ADDONS_TAG}:
+        raise refuse(where, f"has '{marker}', which marks what the collection made", "Remove it.")
     check_tags(tags, where)
     return tags
 
@@ -83,6 +84,7 @@ _PARSERS: dict[str, Parser] = {
     "public_access": inputs.boolean,
     "public_access_cidrs": _public_ranges,
     "tags": _tags,
+    "addons": inputs.boolean,
     "autoscaler": inputs.boolean,
     "autoscaler_image": _image,
     "autoscaler_role": inputs.text,

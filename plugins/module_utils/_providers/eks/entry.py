@@ -26,7 +26,7 @@ def cluster(params: Json, run: Run) -> EksManager:
 def pools(params: Json, run: Run) -> EksPools:
     from .adapter import EksPools
 
-    return EksPools(_cluster(params, run), run, preflight=bool(params.get("preflight")))
+    return EksPools(_cluster(params, run), run, preflight=bool(params.get("preflight")), route=other_route(params))
 
 
 def _cluster(params: Json, run: Run) -> EksCluster:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from ..._core.inputs import refuse
+from ..._core.inputs import Json, refuse
 from ..._model.pool import Fields
 from ..._model.spec import PoolSpec
-from . import images
+from . import images, user_data
 from .catalog import Catalog, InstanceType, Reservation
-from .rules import TEMPLATE_FIELDS
+from .rules import MOST_MACHINE_TAGS, TEMPLATE_FIELDS
 
 _HARD_DISKS = ("st1", "sc1")
+_NOT_YET_ACTIVE = ("pending", "scheduled", "payment-pending", "assessing", "delayed")
 
 
 def instance_types(spec: PoolSpec, fields: Fields, catalog: Catalog, region: str) -> list[InstanceType]:
@@ -73,9 +74,6 @@ def check_disk_type(spec: PoolSpec, ami_type: str, known: list[str]) -> None:
     """
     check_known(spec, "disk.type", known)
     disk_type, where = spec.fields.disk_type or "", spec.where("disk.type")
-    if disk_type.startswith("io"):
-        cause = f"is {disk_type}, which needs a number of IOPS"
-        raise refuse(where, cause, "Use gp3, or set both in a template of your own (eks.launch_template).")
     if disk_type in _HARD_DISKS and not images.is_bottlerocket(ami_type):
         raise refuse(where, f"is {disk_type}, from which a machine cannot boot", "Use gp3.")
 
@@ -95,9 +93,47 @@ def check_fabric(spec: PoolSpec, fields: Fields, instances: list[InstanceType]) 
         )
     if fields.get("eks.efa") and len({instance.efa_cards for instance in instances}) > 1:
         raise refuse(spec.where("eks.efa"), "needs instance types with the same network cards", "Give one type.")
-    if fields.compact_placement and fields.reservation:
-        cause = "cannot be joined with a reservation, which fixes where its machines are"
+
+
+def placement(spec: PoolSpec, reservation: Reservation | None, fields: Fields) -> Json:
+    """The fields that place a pool whose reservation is new to it. One in a placement group is used through that."""
+    group = reservation.placement_group if reservation else None
+    if group and spec.get("compact_placement") is not False:
+        return {"compact_placement": True, "reserved_placement": group}
+    is_inherited = fields.get("reserved_placement") and not spec.fields.has("compact_placement")
+    is_compact = fields.compact_placement and not is_inherited
+    if is_compact and fields.reservation:
+        cause = "cannot be joined with this reservation, which lies in no placement group"
         raise refuse(spec.where("compact_placement"), cause, "Remove it, or set it to false.")
+    return {"compact_placement": is_compact, "reserved_placement": None}
+
+
+def check_boot(spec: PoolSpec, template: Fields, ami_type: str, instances: list[InstanceType]) -> None:
+    """Refuses settings of our template that EC2 takes there, and with which no machine starts."""
+    kind, iops, throughput = template.disk_type or "", template["eks.disk_iops"], template["eks.disk_throughput"]
+    if kind.startswith("io") and not iops:
+        raise refuse(spec.where("disk.type"), f"is {kind}, which needs a number of IOPS", "Give eks.disk_iops.")
+    for name, value, kinds in (("eks.disk_iops", iops, ("gp3", "io")), ("eks.disk_throughput", throughput, ("gp3",))):
+        if value and not kind.startswith(kinds):
+            raise refuse(spec.where(name), f"cannot be set on a {kind} disk", "Remove it, or use gp3.")
+    if (
+        kind == "gp3"
+        and iops
+        and not 3000 <= iops <= (most := max(3000, min(80_000, 500 * (template.disk_size_gb or 0))))
+    ):
+        raise refuse(
+            spec.where("eks.disk_iops"), f"is {iops}", f"This gp3 disk takes 3000 to {most}: 500 for each GiB."
+        )
+    if kind == "gp3" and throughput and throughput * 4 > (iops or 3000):
+        cause = f"is {throughput}, above a quarter of the disk's IOPS"
+        raise refuse(spec.where("eks.disk_throughput"), cause, f"Set eks.disk_iops to {throughput * 4} or more.")
+    if spec.get("eks.local_storage") and not any(instance.local_disk_gib for instance in instances):
+        cause = f"is set, but {instances[0].name} has no local NVMe disk"
+        raise refuse(spec.where("eks.local_storage"), cause, "Remove it, or choose another type.")
+    if len(template["eks.machine_tags"] or ()) > MOST_MACHINE_TAGS:
+        cause = f"has {len(template['eks.machine_tags'])} entries"
+        raise refuse(spec.where("eks.machine_tags"), cause, f"An instance has room for {MOST_MACHINE_TAGS}.")
+    user_data.check(spec, template, ami_type)
 
 
 def reservation_for(spec: PoolSpec, fields: Fields, catalog: Catalog) -> Reservation | None:
@@ -106,7 +142,7 @@ def reservation_for(spec: PoolSpec, fields: Fields, catalog: Catalog) -> Reserva
     if not reservation_id or reservation_id.startswith("arn:"):
         return None
     reservation = catalog.reservation(reservation_id)
-    if reservation is None or reservation.state in ("expired", "cancelled", "failed"):
+    if reservation is None or reservation.state not in ("active", *_NOT_YET_ACTIVE):
         cause = f"'{reservation_id}' {f'is {reservation.state}' if reservation else 'does not exist'}"
         raise refuse(where, cause, "Check its id, the region and the account.")
     if fields.instance_types != (reservation.instance_type,):

@@ -18,6 +18,7 @@ from ..._clusters.request import ClusterRequest
 from ..._core.errors import ConflictError, GpuReadyError, some
 from ..._core.inputs import Json
 from ..._core.markers import CREATED_FOR_TAG
+from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._kube.client import KubeClient
 from ..._kube.components import qualified_name
@@ -25,10 +26,12 @@ from ..._model.pool import Fields, Pool
 from ..._plan.writes import deleted
 from ..._pools.changes import merge_fields
 from .adapter import EksPools
+from .addons import Addons
 from .autoscaler.plan import Autoscaler
 from .autoscaler.startup import wait_until_running
 from .cluster import EksCluster
 from .cluster_changes import API_RANGES, is_open, plan_changes
+from .cluster_checks import check_creation, check_upgrade
 from .cluster_options import ClusterOptions, parse_options
 from .control_plane import ControlPlane
 from .iam import SERVICE_ROLES, Roles
@@ -36,6 +39,7 @@ from .network_removal import NetworkRemoval
 from .new_cluster import NewCluster
 from .pool_resources import PoolResources
 from .rules import RULES
+from .support import Support
 
 
 class EksManager:
@@ -61,12 +65,22 @@ class EksManager:
 
     def plan(self, request: ClusterRequest, live: Cluster | None) -> ClusterPlan:
         options = parse_options(request)
+        support, addons = Support(self._cluster, self._run), Addons(self._cluster, options, self._plane, self._run)
+        version: str | None
         if live:
-            plan = ClusterPlan(steps=plan_changes(self._cluster, request, options, self._plane))
-            version: str | None = options.version or live.version
+            plan = ClusterPlan(steps=plan_changes(self._cluster, request, options, self._plane, support))
+            version = options.version or live.version
+            addon_steps = list(addons.of_live_cluster(request, version))
+            if self._run.plan_only and version == live.version:
+                with Preflight(self._run).checking("the support of the cluster's version"):
+                    support.warn_unless_standard(version)
         else:
-            new = NewCluster(self._cluster, request, options, self._roles)
+            new = NewCluster(self._cluster, request, options, self._roles, support)
             plan, version = new.plan(self._plane), new.version
+            addon_steps = list(addons.of_new_cluster(version or ""))
+        if plan.steps and not request.wait:
+            # They would have to wait for the cluster, so the next run takes them up.
+            addon_steps = []
         live_pools = EksPools(self._cluster, self._run, preflight=True).list_pools if live else list
         if warning := _system_pods_warning(request, live_pools):
             self._run.warn(warning)
@@ -78,12 +92,19 @@ class EksManager:
         recipes = {f"{purpose}_role": self._roles.recipe(purpose) for purpose in SERVICE_ROLES}
         return replace(
             plan,
-            steps=[*plan.steps, *autoscaler.steps],
+            steps=[*plan.steps, *addon_steps, *autoscaler.steps],
             objects=autoscaler.objects,
             after_steps=autoscaler.after_steps,
             notices=[open_api_notice(live.name, API_RANGES)] if live and self._stays_open(live, options) else [],
             details={"cluster": self._cluster.name, "tags": tags, **recipes, **plan.details, **autoscaler.details},
         )
+
+    def check(self, request: ClusterRequest, live: Cluster | None, plan: ClusterPlan, preflight: Preflight) -> None:
+        options = parse_options(request)
+        if live is None:
+            check_creation(self._cluster, options, plan, preflight)
+        elif options.version and options.version != live.version:
+            check_upgrade(self._cluster, options.version, preflight)
 
     def _stays_open(self, live: Cluster, options: ClusterOptions) -> bool:
         """Whether a cluster of ours has an open API for want of any word on it."""

@@ -7,20 +7,18 @@ from contextlib import suppress
 from functools import partial
 
 from ..._clusters.plan import ClusterStep
-from ..._core.errors import ConflictError, GpuReadyError, NotFoundError, some
+from ..._core.errors import ConflictError, ForbiddenError, GpuReadyError, NotFoundError, RefusedError, sentence, some
 from ..._core.inputs import Json
-from ..._core.operations import Operation, until
+from ..._core.operations import ALL_SENT, Operation, until
 from ..._core.run import Run
 from ..._core.waiting import Deadline
 from ..._plan.writes import deleted
 from .cluster import EksCluster
+from .leaks import LINGER_SECONDS, clear_interfaces, named
 from .network import Network, parts_of
+from .session import tag_mapping
 
-# Interfaces and addresses outlive what used them by some minutes. What stays longer is someone else's.
-_LINGER_SECONDS = 600
 _STILL_IN_USE = ("DependencyViolation", "InvalidIPAddress.InUse")
-# The descriptions of interfaces that the VPC CNI and EKS make, and sometimes leave behind.
-_LEFT_BY_A_CLUSTER = ("aws-K8S-", "Amazon EKS ")
 
 
 class NetworkRemoval:
@@ -32,11 +30,12 @@ class NetworkRemoval:
     def steps(self) -> list[ClusterStep]:
         vpcs = {vpc["VpcId"]: vpc["CidrBlock"] for vpc in self._network.ours("vpcs", "Vpcs")}
         gateways = self._network.nat_gateways()
+        endpoints = {vpc: self._endpoints_of_guardduty(vpc) for vpc in vpcs}
         steps = [
             *(
                 ClusterStep(
                     description=f"check that nothing else uses the VPC {vpc}",
-                    operation=partial(self._wait_until_unused, vpc),
+                    operation=partial(self._wait_until_unused, vpc, endpoints[vpc]),
                 )
                 for vpc in vpcs
             ),
@@ -55,6 +54,8 @@ class NetworkRemoval:
                     partial(self._delete_internet_gateway, what, gateway),
                 )
             )
+        for name in (endpoint["VpcEndpointId"] for found in endpoints.values() for endpoint in found):
+            steps.append(_step("GuardDuty endpoint", name, partial(self._delete_endpoint, name)))
         return steps + [step for vpc, cidr in vpcs.items() for step in self._inside(vpc, cidr)]
 
     def orphaned_security_groups(self) -> list[ClusterStep]:
@@ -72,26 +73,64 @@ class NetworkRemoval:
         for table in filter(self._network.is_ours, self._network.inside(vpc, "route_tables", "RouteTables")):
             table_id = table["RouteTableId"]
             yield self._deletion("route table", table_id, "delete_route_table", RouteTableId=table_id)
-        yield self._deletion("VPC", vpc, "delete_vpc", VpcId=vpc)
+        yield _step("VPC", vpc, partial(self._delete_vpc, vpc))
 
-    def _wait_until_unused(self, vpc: str) -> Operation:
-        """Waits until the VPC holds nothing but our gateways.
+    def _endpoints_of_guardduty(self, vpc: str) -> list[Json]:
+        """GuardDuty's runtime monitoring adds one to each VPC that has a cluster, and never takes it away."""
+        try:
+            endpoints = self._network.inside(vpc, "vpc_endpoints", "VpcEndpoints")
+        except ForbiddenError as error:
+            self._run.warn(f"Could not look for an endpoint of GuardDuty, which would keep the VPC: {error.problem}")
+            return []
+        return [
+            each
+            for each in endpoints
+            if each["ServiceName"].endswith(".guardduty-data")
+            and _is_of_guardduty(each)
+            and each["State"].lower() != "deleted"
+        ]
+
+    def _delete_endpoint(self, name: str) -> Operation:
+        action = f"delete GuardDuty's endpoint {name}"
+        with self._run.writing(f"deleted GuardDuty's endpoint {name}"), suppress(NotFoundError):
+            reply = self._cluster.aws.call("ec2", "delete_vpc_endpoints", action, VpcEndpointIds=[name])
+            for error in (each["Error"] for each in reply.get("Unsuccessful") or ()):
+                if not error["Code"].endswith("NotFound"):
+                    raise RefusedError(f"Cannot {action}: {sentence(error['Message'])}", "Delete it, and run again.")
+        yield ALL_SENT
+
+    def _delete_vpc(self, vpc: str) -> Operation:
+        """Deletes the VPC, with the security groups that AWS left there. EKS's shows only once the cluster is gone."""
+        others = []
+        for group in self._network.inside(vpc, "security_groups", "SecurityGroups"):
+            name = group["GroupName"]
+            if (
+                _is_of_guardduty(group)
+                or tag_mapping(group.get("Tags")).get("aws:eks:cluster-name") == self._cluster.name
+            ):
+                what = f"the security group {name}"
+                yield from self._send("delete", what, "delete_security_group", GroupId=group["GroupId"])
+            elif name != "default":
+                others.append(f"{group['GroupId']} ({name})")
+        if others:
+            raise ConflictError(
+                f"The VPC {vpc} stays, as it holds the security groups {some(others)}.",
+                "They are not the collection's, and cost nothing. Delete them, and run again.",
+            )
+        yield from self._send("delete", f"the VPC {vpc}", "delete_vpc", VpcId=vpc)
+
+    def _wait_until_unused(self, vpc: str, endpoints: list[Json]) -> Operation:
+        """Waits until the VPC holds nothing but our gateways and these endpoints.
 
         Once those go, whatever else runs there would lose its way out.
         """
-        grace = Deadline(self._run.clock, _LINGER_SECONDS)
+        grace = Deadline(self._run.clock, LINGER_SECONDS)
         gateways = self._network.nat_gateways()
         own = {address.get("NetworkInterfaceId") for each in gateways for address in each["NatGatewayAddresses"]}
+        own |= {name for endpoint in endpoints for name in endpoint.get("NetworkInterfaceIds", ())}
         while True:
-            users = []
-            for interface in self._network.inside(vpc, "network_interfaces", "NetworkInterfaces"):
-                name, description = interface["NetworkInterfaceId"], interface.get("Description") or "no description"
-                if interface["Status"] == "available" and description.startswith(_LEFT_BY_A_CLUSTER):
-                    yield from self._send(
-                        "delete", f"the interface {name}", "delete_network_interface", NetworkInterfaceId=name
-                    )
-                elif name not in own:
-                    users.append(f"{name} ({description})")
+            interfaces = clear_interfaces(self._cluster, self._run, "vpc-id", vpc)
+            users = named([each for each in interfaces if each["NetworkInterfaceId"] not in own])
             if not users:
                 return
             if not grace.remaining:
@@ -119,7 +158,7 @@ class NetworkRemoval:
         return _step(kind, name, partial(self._send, "delete", f"the {kind} {name}", operation, **request))
 
     def _send(self, verb: str, what: str, operation: str, **request: str) -> Operation:
-        grace = Deadline(self._run.clock, _LINGER_SECONDS)
+        grace = Deadline(self._run.clock, LINGER_SECONDS)
         while True:
             try:
                 with self._run.writing(f"{verb.removesuffix('e')}ed {what}"), suppress(NotFoundError):
@@ -136,6 +175,10 @@ class NetworkRemoval:
                     )
                     raise ConflictError(error.problem, next_step) from error
             yield f"{what} is still in use"
+
+
+def _is_of_guardduty(resource: Json) -> bool:
+    return tag_mapping(resource.get("Tags")).get("GuardDutyManaged") == "true"
 
 
 def _step(kind: str, name: str, operation: partial[Operation]) -> ClusterStep:

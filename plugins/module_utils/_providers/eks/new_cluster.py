@@ -16,21 +16,24 @@ from ..._core.inputs import Json, refuse
 from ..._core.markers import CREATED_FOR_TAG
 from ..._plan.model import Change
 from ..._plan.writes import LATER, created
-from . import subnets
+from . import addons, subnets
 from .catalog import Catalog
 from .cluster import EksCluster
-from .cluster_changes import API_RANGES, check_offered, endpoint_access, is_open, offered_versions
+from .cluster_changes import API_RANGES, endpoint_access, is_open
 from .cluster_options import ClusterOptions
 from .control_plane import ControlPlane
 from .iam import Roles
 from .network import DEFAULT_RANGE, MOST_ZONES, Network, lay_out
+from .support import Support
 
 # By id, which unlike a zone's name is the same in every account.
 _ZONES_WITHOUT_EKS = ("use1-az3", "usw1-az2", "cac1-az3")
 
 
 class NewCluster:
-    def __init__(self, cluster: EksCluster, request: ClusterRequest, options: ClusterOptions, roles: Roles) -> None:
+    def __init__(
+        self, cluster: EksCluster, request: ClusterRequest, options: ClusterOptions, roles: Roles, support: Support
+    ) -> None:
         self._cluster = cluster
         self._request = request
         self._options = options
@@ -44,7 +47,7 @@ class NewCluster:
             raise refuse(
                 f"the name '{cluster.name}'", "does not suit EKS", "Use at most 100 letters, digits, '-' or '_'."
             )
-        self.version = self._version()
+        self.version = self._version(support)
 
     def plan(self, plane: ControlPlane) -> ClusterPlan:
         options = self._options
@@ -56,7 +59,7 @@ class NewCluster:
             "roleArn": role,
             "resourcesVpcConfig": {"subnetIds": subnet_ids, "endpointPublicAccess": True, **endpoint_access(options)},
             "accessConfig": {"authenticationMode": "API_AND_CONFIG_MAP"},
-            "tags": {**(options.tags or {}), CREATED_FOR_TAG: self._cluster.name},
+            "tags": {**(options.tags or {}), **addons.creation_tags(options), CREATED_FOR_TAG: self._cluster.name},
         }
         settings = {
             "version": self.version,
@@ -93,11 +96,10 @@ class NewCluster:
             future_region=self._cluster.aws.region,
         )
 
-    def _version(self) -> str | None:
-        offered = offered_versions(self._cluster)
-        version = self._options.version or next((name for name, is_default in offered.items() if is_default), None)
+    def _version(self, support: Support) -> str | None:
+        version = self._options.version or support.default
         if version:
-            check_offered(version, offered, self._request)
+            support.require_offered(version, self._request)
             for spec in self._request.pools:
                 if spec.get("eks.version") not in (None, version):
                     cause = f"is {spec.get('eks.version')}, but the new cluster gets {version}"

@@ -11,12 +11,13 @@ from ..._model.node_labels import successor_name
 from ..._model.pool import Fields
 from ..._model.spec import PoolSpec
 from ..._pools.provider import Wanted
-from . import hardware, images, subnets
+from . import hardware, images, subnets, successor
 from .catalog import Catalog, InstanceType, Reservation, Subnet
 from .cluster import EksCluster
 from .iam import Roles
+from .neighbours import Neighbours
 from .node_group import NodeGroup
-from .rules import TEMPLATE_FIELDS
+from .rules import MOST_MACHINE_TAGS, TEMPLATE_FIELDS
 from .versions import Versions
 
 _NEW_TEMPLATE: Json = {
@@ -27,6 +28,8 @@ _NEW_TEMPLATE: Json = {
     "compact_placement": False,
     "eks.efa": False,
     "eks.security_groups": (),
+    # Pods that use instance metadata, such as the CSI drivers, are one hop further away than the node.
+    "eks.metadata_hop_limit": 2,
 }
 
 
@@ -37,7 +40,7 @@ class NewGroups:
         self._versions = versions
         self._run = run
         self._preflight = preflight
-        self.roles_in_use: set[str] = set()
+        self.neighbours = Neighbours()
         self.prerequisites: list[str] = []
 
     def draft(self, wanted: Wanted) -> NodeGroup:
@@ -49,16 +52,21 @@ class NewGroups:
         instances = hardware.instance_types(spec, fields, self._catalog, self._cluster.aws.region)
         ami_type = hardware.ami_type_for(spec, fields, instances[0])
         self._warn_of_driver(spec, instances[0], ami_type)
-        template = users_template if reference else our_template(spec, fields, self._cluster)
         hardware.check_fabric(spec, fields, instances)
         reservation = hardware.reservation_for(spec, fields, self._catalog)
         if reservation:
             hardware.check_room(spec, reservation, fields.count)
+        template = users_template
+        if not reference:
+            fields |= hardware.placement(spec, reservation, fields) | self._fitting_defaults(wanted)
+            template = our_template(spec, fields, self._cluster)
+            hardware.check_boot(spec, template, ami_type, instances)
+        several_interfaces = bool(fields.get("eks.efa")) and len(instances[0].efa_cards) > 1
         is_block = bool(reservation and reservation.capacity_block)
-        description = {
+        description: Json = {
             "nodegroupName": successor_name(spec.name, wanted.generation),
             "status": "PLANNED",
-            "subnets": self._subnets(wanted, fields, reservation),
+            "subnets": self._subnets(wanted, fields, reservation, several_interfaces),
             "nodeRole": self._node_role(spec, fields.get("eks.node_role")),
             # A capacity block's template names the instance type, and it may stand in one place only.
             "instanceTypes": None if is_block or template.has("instance_type") else list(fields.instance_types),
@@ -66,12 +74,38 @@ class NewGroups:
             "capacityType": "CAPACITY_BLOCK" if is_block else "SPOT" if fields.spot else "ON_DEMAND",
             "launchTemplate": reference,
             "tags": {CREATED_FOR_TAG: self._cluster.name},
-            # The default strategy adds nodes before it removes any, for which a full reservation has no room.
-            "updateConfig": {"maxUnavailable": 1, "updateStrategy": "MINIMAL"} if fields.reservation else {},
+            **successor.kept_settings(wanted.predecessor),
             **self._versions.of_new_group(spec, ami_type),
         }
+        if fields.reservation:
+            # The default strategy adds nodes before it removes any, for which a full reservation has no room.
+            description["updateConfig"] = description.get("updateConfig", {"maxUnavailable": 1}) | {
+                "updateStrategy": "MINIMAL"
+            }
         template = template.replace(instance_types=fields.instance_types)
-        return NodeGroup(description=description, template=template, has_our_template=not reference)
+        is_named = "eks.node_role" in spec.fields or (wanted.defaults.get("eks.node_role") and not wanted.predecessor)
+        return NodeGroup(
+            description=description, template=template, has_our_template=not reference, borrows_role=not is_named
+        )
+
+    def _fitting_defaults(self, wanted: Wanted) -> Json:
+        """What a template of ours gets unless it is stated: the neighbours' security groups, and the machines' tags."""
+        spec, fields, defaults = wanted.spec, wanted.fields, {}
+        if "eks.security_groups" not in spec.fields and not fields.get("eks.security_groups"):
+            defaults["eks.security_groups"] = self.neighbours.shared_security_groups
+        if "eks.machine_tags" not in spec.fields:
+            old = wanted.predecessor.fields if wanted.predecessor else Fields()
+            # The pool's tags may have changed since its machines got them.
+            own = {key: value for key, value in (old.get("eks.machine_tags") or {}).items() if key not in old.tags}
+            tags = {**own, **(wanted.defaults.get("eks.machine_tags") or {}), **fields.tags}
+            if len(tags) > MOST_MACHINE_TAGS:
+                self._run.warn(
+                    f"The machines of pool '{spec.name}' get none of its {len(tags)} tags, as they have room for "
+                    f"{MOST_MACHINE_TAGS}. Choose some in eks.machine_tags."
+                )
+                tags = {}
+            return defaults | {"eks.machine_tags": tags or None}
+        return defaults
 
     def _warn_of_driver(self, spec: PoolSpec, instance: InstanceType, ami_type: str) -> None:
         if ami_type != images.CUSTOM and instance.name.partition(".")[0] in images.FAMILIES_NEEDING_A_CUSTOM_IMAGE:
@@ -80,7 +114,9 @@ class NewGroups:
                 "If its GPUs stay unusable, give an image of your own through eks.launch_template."
             )
 
-    def _subnets(self, wanted: Wanted, fields: Fields, reservation: Reservation | None) -> list[str]:
+    def _subnets(
+        self, wanted: Wanted, fields: Fields, reservation: Reservation | None, several_interfaces: bool
+    ) -> list[str]:
         spec = wanted.spec
         zones = subnets.usable_zones(
             spec, fields.instance_types, reservation.zone if reservation else None, self._catalog
@@ -97,21 +133,26 @@ class NewGroups:
             hardware.check_one_zone(spec, fields, {subnet.zone for subnet in chosen})
         else:
             inherited = wanted.predecessor.fields["eks.subnets"] if wanted.predecessor else ()
-            offered = wanted.defaults.get("eks.subnets") or network.get("subnetIds")
-            if not offered:
+            if given := wanted.defaults.get("eks.subnets"):
+                offered = [look_up(given)]
+            elif of_cluster := network.get("subnetIds"):
+                # The cluster's own may be for its control plane alone.
+                offered = [self._catalog.subnets(self.neighbours.subnets(of_cluster)), look_up(of_cluster)]
+            else:
                 return []
+            rank = subnets.ranking(self._catalog, self.neighbours.proven_subnets, several_interfaces)
             one_zone = bool(fields.compact_placement or fields.get("eks.efa"))
-            chosen = subnets.choose(spec, [look_up(list(inherited)), look_up(offered)], zones, one_zone)
+            chosen = subnets.choose(spec, [look_up(list(inherited)), *offered], zones, one_zone, rank)
         return [subnet.id for subnet in chosen]
 
     def _node_role(self, spec: PoolSpec, stated: str | None) -> str:
         if stated and stated.startswith("arn:"):
             return stated
-        if not stated and len(self.roles_in_use) == 1:
-            return min(self.roles_in_use)
+        if not stated and len(self.neighbours.roles) == 1:
+            return min(self.neighbours.roles)
         name = stated or self._cluster.node_role_name
         if arn := self._catalog.role_arn(name):
-            if self._preflight and not stated and arn not in self.roles_in_use and self._own_role_is_unfinished:
+            if self._preflight and not stated and arn not in self.neighbours.roles and self._own_role_is_unfinished:
                 self.prerequisites = ["node_role"]
             return arn
         if stated:
@@ -141,7 +182,10 @@ def our_template(spec: PoolSpec, fields: Fields, cluster: EksCluster) -> Fields:
     # The cluster's own group is always there, so it is not read back as one of the pool's.
     implied = cluster.network.get("clusterSecurityGroupId")
     groups = tuple(group for group in fields.get("eks.security_groups") or () if group != implied)
-    template |= {"eks.security_groups": groups}
+    template |= {"eks.security_groups": groups, "reserved_placement": fields.get("reserved_placement")}
+    for name, kinds in (("eks.disk_iops", ("gp3", "io")), ("eks.disk_throughput", ("gp3",))):
+        if name not in spec.fields and not template["disk.type"].startswith(kinds):
+            template |= {name: None}
     if spec.fields.disk_encrypted is False:
         return template.replace(disk_key=None)
     return template.replace(disk_encrypted=True) if template.disk_key else template

@@ -39,6 +39,7 @@ class NodeGroup:
     template: Fields = field(default_factory=Fields)  # from the launch template version in use
     has_our_template: bool = False
     group_tags: Mapping[str, str] = field(default_factory=dict)  # all tags of the Auto Scaling group
+    borrows_role: bool = False  # a planned group has another's role, which the user did not name
 
     @property
     def name(self) -> str:
@@ -94,7 +95,11 @@ def to_pool(group: NodeGroup, cluster: str, catalog: Catalog) -> Pool:
         preinstalled=preinstalled,
         nvidia_default_runtime=preinstalled.toolkit,
         fabric="efa" if fields["eks.efa"] else None,
-        details={"efa_interfaces": len(instance.efa_cards)} if instance and fields["eks.efa"] else {},
+        details={"efa_interfaces": fields.get("efa_interfaces") or len(instance.efa_cards), "region": catalog.region}
+        if instance and fields["eks.efa"]
+        else {},
+        # EKS's default, which holds no two CUDA images.
+        machine_bound=("disk.size_gb",) if description.get("diskSize") == 20 else (),
         raw=group,
     )
 
@@ -109,9 +114,20 @@ def wanted_autoscaler_tags(pool: Pool, catalog: Catalog) -> dict[str, str]:
     return autoscaler_tags.build(pool.node_labels, pool.fields.taints, resources)
 
 
+def wanted_storage_tags(pool: Pool, catalog: Catalog) -> dict[str, str]:
+    """The autoscaler's tags for storage and huge pages, where a template of ours says what a node will have."""
+    group, fields = group_of(pool), pool.fields
+    if not (group.has_our_template and fields.disk_size_gb and autoscaler_tags.takes_storage(group.group_tags)):
+        return {}
+    is_striped = fields.get("eks.local_storage") == "raid0"
+    types = filter(None, map(catalog.machine_type, fields.instance_types))
+    size = min((each.local_disk_gib * is_striped or fields.disk_size_gb for each in types), default=fields.disk_size_gb)
+    return autoscaler_tags.of_storage(size, fields["eks.efa"] and not images.is_bottlerocket(fields["eks.ami_type"]))
+
+
 def _fields(group: NodeGroup, catalog: Catalog) -> Fields:
     description = group.description
-    template_tags = {key: value for key, value in group.group_tags.items() if autoscaler_tags.is_managed(key)}
+    template_tags = autoscaler_tags.managed(group.group_tags)
     update_config = description.get("updateConfig") or {}
     users_template = {} if group.has_our_template else description.get("launchTemplate") or {}
     tags = description.get("tags") or {}

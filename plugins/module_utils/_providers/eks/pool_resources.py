@@ -11,11 +11,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..._core.errors import ConflictError, NotFoundError
+from ..._core.errors import ConflictError, ForbiddenError, NotFoundError, some
 from ..._core.inputs import Json
 from ..._core.markers import CREATED_FOR_TAG, EKS_POOL_TAG
 from ..._core.operations import Operation, when_free
 from ..._core.run import Run
+from ..._core.waiting import Deadline
 from ..._model.pool import Pool
 from ..._plan.model import Change, Field
 from ..._plan.writes import created, deleted, updated
@@ -23,6 +24,7 @@ from ..._pools.provider import Leftover
 from .catalog import InstanceType
 from .cluster import EksCluster
 from .launch_template import template_data
+from .leaks import LINGER_SECONDS, clear_interfaces, named
 from .session import tag_mapping
 
 
@@ -68,7 +70,7 @@ class PoolResources:
         """The id and version of a template for this pool. What an interrupted run made is used again."""
         name = self.name_for(target.provider_names[0])
         groups = [self.cluster_group, *([self._ensure_efa_group()] if target.fields["eks.efa"] else [])]
-        if target.fields.compact_placement:
+        if _has_own_placement(target):
             self._ensure_placement_group(name, target.name)
         data = template_data(target.fields, instance, name, groups)
         digest = _digest(data)
@@ -97,7 +99,7 @@ class PoolResources:
             if group is None or _closed_directions(group):
                 rules = {"allows": "all traffic within itself"}
                 yield created("security group", self._efa_group_name, rules, says="EFA security group")
-        if target.fields.compact_placement and not self._has_placement_group(name):
+        if _has_own_placement(target) and not self._has_placement_group(name):
             yield created("placement group", name, {"strategy": "cluster"}, says="placement group")
         latest = self.template_version(name, "$Latest")
         if latest is None:
@@ -160,7 +162,7 @@ class PoolResources:
             # A group may have been given the template that was made for another.
             names = {self.name_for(pool.provider_names[0]), pool.fields["eks.launch_template"]}
             used |= names
-            placed |= names if pool.fields.compact_placement else set()
+            placed |= {pool.fields.get("reserved_placement") or name for name in names if pool.fields.compact_placement}
         found = [
             self._leftover(template, "launch template", template["LaunchTemplateName"], "LaunchTemplateName")
             for template in self._ours("describe_launch_templates", "LaunchTemplates")
@@ -185,8 +187,21 @@ class PoolResources:
             with self._run.writing(f"deleted {description}"), suppress(NotFoundError):
                 self._aws.call("ec2", operation, f"delete {description}", **request)
 
+        if group := request.get("GroupId"):
+            yield from self._wait_for_interfaces(group, description)
         # Machines and their interfaces outlive their node group by a little.
         yield from when_free(delete)
+
+    def _wait_for_interfaces(self, group: str, description: str) -> Operation:
+        grace = Deadline(self._run.clock, LINGER_SECONDS)
+        try:
+            while holders := some(named(clear_interfaces(self._cluster, self._run, "group-id", group))):
+                if not grace.remaining:
+                    problem = f"Cannot delete {description}, which the interfaces {holders} hold."
+                    raise ConflictError(problem, "Take it from them, and run again.")
+                yield f"waiting for {holders} to go"
+        except ForbiddenError as error:
+            self._run.warn(f"Could not clear leaked interfaces from {description}: {error.problem}")
 
     def _ours(self, operation: str, key: str) -> Iterator[Json]:
         filters = [{"Name": f"tag:{CREATED_FOR_TAG}", "Values": [self._cluster.name]}]
@@ -195,6 +210,10 @@ class PoolResources:
     def _tag_specification(self, resource_type: str, pool: str | None) -> list[Json]:
         tags = {CREATED_FOR_TAG: self._cluster.name, **({EKS_POOL_TAG: pool} if pool else {})}
         return [{"ResourceType": resource_type, "Tags": [{"Key": key, "Value": value} for key, value in tags.items()]}]
+
+
+def _has_own_placement(pool: Pool) -> bool:
+    return pool.fields.compact_placement and not pool.fields.get("reserved_placement")
 
 
 def _digest(data: Json) -> str:

@@ -11,12 +11,21 @@ from ..._model.pool import Fields, Pool, Preinstalled
 from ..._model.sharing import check_sharing
 from ..._model.spec import PoolSpec
 from ..._pools.provider import Wanted
-from . import autoscaler_tags, hardware
+from . import autoscaler_tags, hardware, successor
 from .catalog import Catalog
 from .cluster import EksCluster
 from .new_group import NewGroups, our_template
-from .node_group import NodeGroup, group_of, marker_labels, scaling_config, to_pool, wanted_autoscaler_tags, wire_taints
-from .rules import TEMPLATE_FIELDS
+from .node_group import (
+    NodeGroup,
+    group_of,
+    marker_labels,
+    scaling_config,
+    to_pool,
+    wanted_autoscaler_tags,
+    wanted_storage_tags,
+    wire_taints,
+)
+from .rules import ROLLING_FIELDS, TEMPLATE_FIELDS, check_label_domains
 from .versions import Versions
 
 # Stating one of these puts an adopted group's autoscaler tags in our care.
@@ -31,7 +40,8 @@ class Predictor:
         self._new_groups = new_groups
 
     def predict(self, wanted: Wanted) -> Pool:
-        spec = wanted.spec
+        spec, before = wanted.spec, wanted.live or wanted.predecessor
+        check_label_domains(spec, before.fields.labels if before else {})
         if not wanted.live or spec.get("eks.security_groups") != wanted.live.fields.get("eks.security_groups"):
             hardware.check_security_groups(spec, self._cluster.network.get("vpcId"), self._catalog)
         group = self._rolled(wanted, wanted.live) if wanted.live else self._new_groups.draft(wanted)
@@ -40,8 +50,11 @@ class Predictor:
         self._check_enumerations(wanted, pool)
         if spec.get("eks.autoscaler_tags") is not False and (pool.ours or _DESCRIBED_BY_TAGS & spec.fields.keys()):
             tags = wanted_autoscaler_tags(pool, self._catalog) if wanted.fields.autoscaling else {}
-            pool = self._as_pool(spec, _with_autoscaler_tags(spec, group, tags))
-        return pool
+            further = wanted_storage_tags(pool, self._catalog) if tags else {}
+            pool = self._as_pool(spec, _with_autoscaler_tags(spec, group, tags, further))
+        if wanted.live:
+            _check_block_is_empty(spec, wanted.live, pool)
+        return replace(pool, left_behind=successor.lost_settings(wanted.predecessor))
 
     def _check_enumerations(self, wanted: Wanted, pool: Pool) -> None:
         """Refuses a disk type or an update strategy that AWS does not know.
@@ -69,13 +82,25 @@ class Predictor:
             description["launchTemplate"] = reference
         if any(wanted.fields.get(name) != live.fields.get(name) for name in TEMPLATE_FIELDS):
             if group.has_our_template:
-                template = our_template(spec, wanted.fields, self._cluster)
+                template = self._next_template(wanted, live)
             else:
                 hardware.check_fits_template(spec, users_template, template_name)
                 template = Fields({name: spec.fields[name] for name in TEMPLATE_FIELDS if name in spec.fields})
             description["capacityType"] = self._check_template_change(wanted, live) or description["capacityType"]
             group = replace(group, template=group.template | template)
         return replace(group, description=description)
+
+    def _next_template(self, wanted: Wanted, live: Pool) -> Fields:
+        spec, fields = wanted.spec, wanted.fields
+        if (fields.reservation, fields.compact_placement) != (live.fields.reservation, live.fields.compact_placement):
+            fields |= hardware.placement(spec, hardware.reservation_for(spec, fields, self._catalog), fields)
+        template = our_template(spec, fields, self._cluster)
+        instances = hardware.instance_types(spec, fields, self._catalog, self._cluster.aws.region)
+        hardware.check_boot(spec, template, fields["eks.ami_type"], instances)
+        if all(template.get(name) == live.fields.get(name) for name in TEMPLATE_FIELDS):
+            return template
+        # A new version has EFA on every card, also where the old one had not.
+        return template | {"efa_interfaces": len(instances[0].efa_cards) if fields["eks.efa"] else 0}
 
     def _check_template_change(self, wanted: Wanted, live: Pool) -> str | None:
         """Checks a change to the launch template. If the reservation changes, it gives the new capacity type."""
@@ -127,10 +152,19 @@ class Predictor:
         return replace(pool, gpu=spec.fields.gpu or pool.gpu)
 
 
-def _with_autoscaler_tags(spec: PoolSpec, group: NodeGroup, tags: dict[str, str]) -> NodeGroup:
-    others = {key: value for key, value in group.group_tags.items() if not autoscaler_tags.is_managed(key)}
+def _with_autoscaler_tags(spec: PoolSpec, group: NodeGroup, tags: dict[str, str], further: dict[str, str]) -> NodeGroup:
+    """The group with these tags, and with the further ones if they have room."""
+    managed = autoscaler_tags.managed(group.group_tags)
+    others = {key: value for key, value in group.group_tags.items() if key not in managed}
     room = autoscaler_tags.MOST_TAGS - (len(others) or autoscaler_tags.TAGS_OF_EKS)
     if len(tags) > room:
         cause = f"and taints need {len(tags)} tags for the autoscaler, but the Auto Scaling group has room for {room}"
         raise refuse(spec.where("labels"), cause, "Use fewer, or set eks.autoscaler_tags to false.")
-    return replace(group, group_tags=others | tags)
+    return replace(group, group_tags=others | tags | (further if len(tags) + len(further) <= room else {}))
+
+
+def _check_block_is_empty(spec: PoolSpec, live: Pool, target: Pool) -> None:
+    rolled = [name for name in ROLLING_FIELDS if live.fields.get(name) != target.fields.get(name)]
+    if rolled and live.fields["capacity_block"] and target.fields["capacity_block"] and target.fields.count:
+        cause = "would roll the nodes, which EKS does in a capacity block only at size 0"
+        raise refuse(spec.where(rolled[0]), cause, "Set count to 0 with this change, and raise it afterwards.")

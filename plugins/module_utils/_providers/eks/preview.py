@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._model.pool import Pool, plain
+from ..._plan.fields import secret_field
 from ..._plan.model import Action, Change, Field
 from .catalog import Catalog
 from .node_group import group_of
 from .pool_resources import PoolResources
-from .rules import TEMPLATE_FIELDS
+from .rules import RULES, TEMPLATE_FIELDS
 
 
 def companions(
@@ -17,7 +18,11 @@ def companions(
 ) -> Iterator[Change]:
     if group_of(target).has_our_template and (live is None or changed.intersection(TEMPLATE_FIELDS)):
         values = ((name, live.fields.get(name) if live else None, target.fields.get(name)) for name in TEMPLATE_FIELDS)
-        fields = tuple(Field(name, plain(before), plain(after)) for name, before, after in values if before != after)
+        fields = tuple(
+            (secret_field if RULES.fields[name].secret else Field)(name, plain(before), plain(after))
+            for name, before, after in values
+            if before != after
+        )
         if instance := catalog.machine_type(target.fields.instance_type):
             yield from resources.template_changes(target, instance, fields)
     before, after = live.fields["autoscaler_tags"] if live else {}, target.fields["autoscaler_tags"]

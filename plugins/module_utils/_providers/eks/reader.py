@@ -10,7 +10,7 @@ from ..._model.pool import Fields, Pool
 from . import images
 from .catalog import Catalog
 from .cluster import EksCluster
-from .launch_template import template_fields
+from .launch_template import our_template_fields, template_fields
 from .node_group import NodeGroup, scaling_group_of, to_pool, wanted_autoscaler_tags
 from .pool_resources import PoolResources
 from .session import side_by_side, tag_mapping
@@ -67,19 +67,22 @@ class Reader:
         data = version["LaunchTemplateData"]
         efa_group = self._resources.efa_group() if data.get("NetworkInterfaces") else None
         fields = template_fields(
-            data, ami_type, [self._resources.cluster_group, *([efa_group["GroupId"]] if efa_group else [])]
+            data, ami_type, self._resources.cluster_group, efa_group["GroupId"] if efa_group else None
         )
         return fields.replace(instance_types=(data["InstanceType"],)) if "InstanceType" in data else fields
 
     def _complete(self, description: Json, tags: dict[str, dict[str, str]]) -> NodeGroup:
         reference = description.get("launchTemplate") or {}
         version = self._resources.template_version(reference["id"], reference["version"]) if reference else None
+        ami_type = description.get("amiType", images.CUSTOM)
+        is_ours = reference.get("name") == self._resources.name_for(description["nodegroupName"])
+        template = self.fields_of_template(version, ami_type) if version else Fields()
+        if version and is_ours:
+            template |= our_template_fields(version["LaunchTemplateData"], ami_type)
         return NodeGroup(
             description=description,
-            template=self.fields_of_template(version, description.get("amiType", images.CUSTOM))
-            if version
-            else Fields(),
-            has_our_template=reference.get("name") == self._resources.name_for(description["nodegroupName"]),
+            template=template,
+            has_our_template=is_ours,
             group_tags=tags.get(scaling_group_of(description) or "", {}),
         )
 

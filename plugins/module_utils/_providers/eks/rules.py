@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..._core import inputs
+from ..._core.errors import InputError
 from ..._core.inputs import refuse
+from ..._core.labels import in_domain
 from ..._model.pool import Fields
 from ..._model.spec import Parser, PoolSpec, positive_number, sorted_texts
 from ..._pools.rules import ChangeClass, FieldRule, Rules
+from . import user_data
 
 # What lives in the collection's own launch template.
 TEMPLATE_FIELDS = (
@@ -21,10 +25,19 @@ TEMPLATE_FIELDS = (
     "compact_placement",
     "eks.efa",
     "eks.security_groups",
+    "eks.disk_iops",
+    "eks.disk_throughput",
+    "eks.metadata_hop_limit",
+    "eks.machine_tags",
+    *user_data.FIELDS,
 )
+ROLLING_FIELDS = (*TEMPLATE_FIELDS, "eks.version", "eks.release_version", "eks.launch_template_version")
+# EKS adds six of its own to an instance, which takes 50.
+MOST_MACHINE_TAGS = 44
 _MOST = {"instance_type": 20, "taints": 50}
 # The fiftieth is the marker.
-_MOST_TAGS = 49
+MOST_TAGS = 49
+_RESERVED_DOMAINS = ("kubernetes.io", "k8s.io", "eks.amazonaws.com")
 _PARTS = ("driver", "toolkit", "device_plugin")
 
 
@@ -47,17 +60,45 @@ def _upper(raw: object, where: str) -> str:
 def minor_version(raw: object, where: str) -> str:
     version = inputs.text(raw, where).removeprefix("v")
     if not re.fullmatch(r"[0-9]+\.[0-9]+", version):
-        raise refuse(where, f"is '{version}'", 'Give a minor version such as "1.34".')
+        raise refuse(where, f"is '{version}'", 'Give a minor version such as "1.36".')
     return version
 
 
 def check_tags(tags: Mapping[str, str], where: str) -> None:
-    if len(tags) > _MOST_TAGS:
-        raise refuse(where, f"has {len(tags)} entries", f"EKS takes at most {_MOST_TAGS}.")
+    if len(tags) > MOST_TAGS:
+        raise refuse(where, f"has {len(tags)} entries", f"EKS takes at most {MOST_TAGS}.")
     for key, value in tags.items():
         if not 0 < len(key) <= 128 or len(value) > 256 or key.lower().startswith("aws:"):
             rule = "A key has 1 to 128 characters and does not start with 'aws:'; a value has at most 256."
             raise refuse(where, f"has the tag '{key}', which AWS refuses", rule)
+
+
+def _machine_tags(raw: object, where: str) -> dict[str, str] | None:
+    tags = inputs.text_mapping(raw, where)
+    check_tags(tags, where)
+    return tags or None
+
+
+def _number(low: int, high: int) -> Parser:
+    def parse(raw: object, where: str) -> int:
+        if (number := inputs.whole_number(raw, where, low)) > high:
+            raise refuse(where, f"is {number}, but must be at most {high}", "Correct the value.")
+        return number
+
+    return parse
+
+
+def check_label_domains(spec: PoolSpec, live: Mapping[str, str]) -> None:
+    """Refuses a label that EKS takes and the kubelet may not set, unless the group already has it."""
+    for key in spec.fields.labels.keys() - live.keys():
+        is_reserved = any(in_domain(key, domain) for domain in _RESERVED_DOMAINS)
+        if is_reserved and not any(in_domain(key, f"{name}.kubernetes.io") for name in ("node", "kubelet")):
+            raise _reserved(spec, key)
+
+
+def _reserved(spec: PoolSpec, key: str) -> InputError:
+    cause = f"has the key '{key}', whose prefix is reserved on EKS"
+    return refuse(spec.where("labels"), cause, "Use a key with no prefix, or with a domain of your own.")
 
 
 def _parts(raw: object, where: str) -> tuple[str, ...]:
@@ -66,6 +107,10 @@ def _parts(raw: object, where: str) -> tuple[str, ...]:
 
 def _names_the_role(stated: str, live_arn: str) -> bool:
     return stated in (live_arn, live_arn.rpartition("/")[2])
+
+
+def _moves(live: object) -> None:
+    """Whoever updates the group moves this value, so a spec that pinned it would soon ask for a way back."""
 
 
 def _roll_takes(fields: Fields, changed: frozenset[str]) -> int:
@@ -83,6 +128,8 @@ def _check(spec: PoolSpec) -> None:
         if len(spec.get(name) or ()) > most:
             raise refuse(spec.where(name), f"has {len(spec.get(name))} entries", f"EKS takes at most {most}.")
     for key, value in spec.fields.labels.items():
+        if key.rpartition("/")[0] in _RESERVED_DOMAINS:
+            raise _reserved(spec, key)
         if not value:
             raise refuse(spec.where("labels"), f"gives '{key}' no value, which EKS refuses", 'Use one such as "true".')
         if len(key) > 63:
@@ -98,7 +145,6 @@ def _check(spec: PoolSpec) -> None:
 RULES = Rules(
     name="eks",
     title="EKS",
-    reserved_label_domains=("kubernetes.io", "k8s.io", "eks.amazonaws.com"),
     check=_check,
     roll_takes=_roll_takes,
     fields={
@@ -110,26 +156,34 @@ RULES = Rules(
         ),
         "zones": FieldRule(ChangeClass.REPLACE, default="those of the pool's subnets"),
         "spot": FieldRule(ChangeClass.REPLACE),
-        "labels": FieldRule(ChangeClass.IN_PLACE, doc="A key has at most 63 characters, and no value is empty."),
+        "labels": FieldRule(
+            ChangeClass.IN_PLACE,
+            doc="A key has at most 63 characters, and no value is empty. Under C(kubernetes.io), "
+            "C(k8s.io) and "
+            "C(eks.amazonaws.com), only C(node.kubernetes.io), C(kubelet.kubernetes.io) "
+            "and keys that the group has are taken.",
+        ),
         "taints": FieldRule(ChangeClass.IN_PLACE, doc="Up to 50, with keys of at most 63 characters."),
         "tags": FieldRule(
             ChangeClass.IN_PLACE,
             doc="Up to 49. A key has at most 128 characters and does not start with C(aws:), and a value has at most "
-            "256.",
+            "256. A new pool's machines get them too, through C(eks.machine_tags).",
         ),
         "sharing": FieldRule(ChangeClass.IN_PLACE),
         "reservation": _in_template(
             doc="The id of a capacity reservation or a capacity block, or the ARN of a reservation group. Moving to "
-            "or from a capacity block makes a new pool. A replacement needs room in it for both pools."
+            "or from a capacity block makes a new pool. A replacement needs room in it for both pools. A capacity "
+            "block's pool rolls only at size 0."
         ),
         "compact_placement": _in_template(
-            doc="It makes a placement group, and turning it off deletes that. It cannot be used with a reservation."
+            doc="It makes a placement group, and turning it off deletes that. With a reservation it means that "
+            "reservation's placement group, which is then the default."
         ),
         "disk.size_gb": _in_template(default="100"),
         "disk.type": _in_template(
             _lower,
-            doc="A type that the installed botocore knows. V(io1) and V(io2) need a number of IOPS, and so a launch "
-            "template of your own. V(st1) and V(sc1) cannot boot, so only Bottlerocket's data disk takes them.",
+            doc="A type that the installed botocore knows. V(io1) and V(io2) need C(eks.disk_iops). "
+            "V(st1) and V(sc1) cannot boot, so only Bottlerocket's data disk takes them.",
             default="V(gp3)",
         ),
         "disk.encrypted": _in_template(default="V(true)"),
@@ -141,7 +195,53 @@ RULES = Rules(
             default="V(false)",
         ),
         "eks.security_groups": _in_template(
-            sorted_texts, doc="The ids of security groups, beside the cluster's own.", default="none"
+            sorted_texts,
+            doc="The ids of security groups, beside the cluster's own. Where two of a node's groups have the tag "
+            "C(kubernetes.io/cluster/NAME), as with Terraform's, the AWS Load Balancer Controller "
+            "must be told which is meant.",
+            default="those that all groups without the cluster's own share, so that pods reach theirs",
+        ),
+        "eks.disk_iops": _in_template(
+            _number(100, 256_000),
+            doc="The disk's IOPS, for V(gp3), V(io1) and V(io2).",
+            default="EC2's, which is 3000 on V(gp3)",
+        ),
+        "eks.disk_throughput": _in_template(
+            _number(125, 2000),
+            doc="A V(gp3) disk's MiB/s, from 125 to 2000 and at most a quarter of its IOPS.",
+            default="EC2's 125",
+        ),
+        "eks.metadata_hop_limit": _in_template(
+            _number(1, 64),
+            doc="How far the instance metadata reaches. At V(2) every pod can use the nodes' IAM role, as some CSI "
+            "drivers and controllers expect. At V(1) only pods on the host's network can.",
+            default="V(2)",
+        ),
+        "eks.machine_tags": _in_template(
+            _machine_tags,
+            doc="Up to 44 tags for the instances, their disks and their interfaces, as cost reports need.",
+            default="C(eks_tags) and C(tags), as they are when the pool is created",
+        ),
+        "eks.kubelet": _in_template(
+            user_data.parse_kubelet,
+            doc="Fields of a KubeletConfiguration, such as C(cpuManagerPolicy) or C(maxPods), on Amazon Linux 2023. "
+            "An empty mapping clears them.",
+            default="none",
+        ),
+        "eks.local_storage": _in_template(
+            user_data.parse_local_storage,
+            doc="What becomes of the local NVMe disks on Amazon Linux 2023. V(raid0) joins them, and keeps images and "
+            "pods' storage there. V(mount) mounts each by itself.",
+            default="V(none)",
+        ),
+        "eks.user_data": replace(
+            _in_template(
+                user_data.parse_script,
+                doc="A script, a cloud-config or a NodeConfig for each machine's first boot, or TOML on Bottlerocket. "
+                "EC2 takes 16 KB, of which EKS needs a part. An empty list clears it.",
+                default="none",
+            ),
+            secret=True,
         ),
         "eks.ami_type": FieldRule(
             ChangeClass.REPLACE,
@@ -153,7 +253,8 @@ RULES = Rules(
             ChangeClass.REPLACE,
             sorted_texts,
             doc="The ids of the pool's subnets.",
-            default="those of C(eks_subnets) or the cluster in which the type is offered, private ones first",
+            default="those of C(eks_subnets), or of the working groups, or of the cluster, in which the type is offered; "
+            "first those with a route out, and private before public",
         ),
         "eks.node_role": FieldRule(
             ChangeClass.REPLACE,
@@ -165,13 +266,15 @@ RULES = Rules(
         "eks.version": FieldRule(
             ChangeClass.DISRUPTIVE,
             minor_version,
-            doc="The nodes' Kubernetes minor version, in quotes, up to the cluster's.",
+            doc="The nodes' Kubernetes minor version, in quotes. It can only move to the cluster's.",
             default="the cluster's",
+            lasting=_moves,
         ),
         "eks.release_version": FieldRule(
             ChangeClass.DISRUPTIVE,
             inputs.text,
-            doc="The image's release, or V(latest) for AL2023.",
+            doc="The image's release, or V(latest) for AL2023. An older one than the pool's is refused.",
+            lasting=_moves,
             default="the newest",
         ),
         # A name or an id, which only the adapter can compare.
@@ -189,6 +292,7 @@ RULES = Rules(
             inputs.text,
             doc="The version of your launch template.",
             default="its default version",
+            lasting=_moves,
         ),
         "eks.max_unavailable": FieldRule(
             ChangeClass.IN_PLACE,

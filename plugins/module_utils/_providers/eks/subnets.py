@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
+from ..._core.errors import ForbiddenError
 from ..._core.inputs import refuse
 from ..._model.spec import PoolSpec
 from .catalog import Catalog, Subnet
+from .routes import WayOut, way_out
 
 
 def usable_zones(
@@ -43,14 +45,32 @@ def check_stated(spec: PoolSpec, subnets: list[Subnet], zones: set[str]) -> None
         raise refuse(spec.where("eks.subnets"), cause, "Give subnets in those zones.")
 
 
-def choose(spec: PoolSpec, candidate_sets: list[list[Subnet]], zones: set[str], one_zone: bool) -> list[Subnet]:
-    """A pool's subnets, from the first set of candidates that will do. Private subnets come before public ones."""
-    for candidates in candidate_sets:
-        fitting = sorted((subnet for subnet in candidates if subnet.zone in zones), key=lambda subnet: subnet.zone)
-        private = [subnet for subnet in fitting if not subnet.public]
-        for subnets in (private, fitting):
-            if subnets and (not spec.fields.zones or {subnet.zone for subnet in subnets} == zones):
-                return subnets[:1] if one_zone else subnets
+def ranking(catalog: Catalog, proven: Collection[str], several_interfaces: bool) -> Callable[[Subnet], int]:
+    """Rates a subnet: 0 is private, 1 public, 2 in doubt and 3 of no use. `proven` ones have working nodes."""
+
+    def rank(subnet: Subnet) -> int:
+        try:
+            way = catalog.way_out(subnet)
+        except ForbiddenError:
+            # The preflight warns of it.
+            way = way_out(subnet.id, subnet.gives_public_addresses, [])
+        if way is WayOut.PUBLIC:
+            return 3 if several_interfaces else 1
+        return 0 if way is WayOut.PRIVATE or subnet.id in proven else 2 if way is WayOut.NO_ROUTE else 3
+
+    return rank
+
+
+def choose(
+    spec: PoolSpec, candidate_sets: list[list[Subnet]], zones: set[str], one_zone: bool, rank: Callable[[Subnet], int]
+) -> list[Subnet]:
+    """A pool's subnets: the best of the first set that has some with a way out, or else the least bad of any."""
+    tries = [(candidates, worst) for candidates in candidate_sets for worst in (0, 1)]
+    tries += [(candidates, worst) for worst in (2, 3) for candidates in candidate_sets]
+    for candidates, worst in tries:
+        subnets = [subnet for subnet in candidates if subnet.zone in zones and rank(subnet) <= worst]
+        if subnets and (not spec.fields.zones or {subnet.zone for subnet in subnets} == zones):
+            return sorted(subnets, key=lambda subnet: subnet.zone)[: 1 if one_zone else None]
     have = ", ".join(sorted({subnet.zone for candidates in candidate_sets for subnet in candidates}))
     needed = ", ".join(sorted(zones))
     raise refuse(

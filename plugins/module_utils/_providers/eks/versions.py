@@ -38,9 +38,13 @@ class Versions:
         if (version, release) != (running, live.fields["eks.release_version"]):
             _check_not_custom(spec, ami_type)
         newest = self._cluster.description["version"]
-        if version != running and not version_numbers(running) < version_numbers(version) <= version_numbers(newest):
+        if version not in (running, newest):
             cause = f"is {version}, but the group runs {running} and the cluster {newest}"
-            raise refuse(spec.where("eks.version"), cause, "A group can only move up, as far as the cluster's version.")
+            raise refuse(spec.where("eks.version"), cause, "A group can only move up, to the cluster's version.")
+        current = live.fields["eks.release_version"]
+        if release and current and _age(release, ami_type) < _age(current, ami_type):
+            cause = f"is {release}, but the group already runs {current}, and EKS does not go back"
+            raise refuse(spec.where("eks.release_version"), cause, "Leave it out, or give that release.")
         return {"version": version, "releaseVersion": release}
 
     def users_template(self, wanted: Wanted) -> tuple[Json | None, Fields]:
@@ -73,6 +77,11 @@ class Versions:
         if parameter := images.release_parameter(ami_type, version):
             return self._catalog.latest_release(parameter)
         raise refuse(spec.where("eks.release_version"), f"'latest' is not known for {ami_type}", "Give the release.")
+
+
+def _age(release: str, ami_type: str) -> tuple[int, ...]:
+    """A release's place among the others. Amazon Linux's end in a date, and Bottlerocket's in a hash."""
+    return version_numbers(release.partition("-")[0] if images.is_bottlerocket(ami_type) else release)
 
 
 def _check_not_custom(spec: PoolSpec, ami_type: str) -> None:

@@ -25,7 +25,7 @@ from .iam import once_usable
 from .node_group import group_of, scaling_group_of
 from .pool_resources import PoolResources
 from .reader import Reader
-from .rules import TEMPLATE_FIELDS
+from .rules import ROLLING_FIELDS, TEMPLATE_FIELDS
 
 _TAGS_PER_CALL = 25
 
@@ -67,7 +67,7 @@ class Writer:
             updates.append(self._update(name, "update_nodegroup_config", configuration))
         if "autoscaler_tags" in changed:
             updates.append(self._retag(live.fields["autoscaler_tags"], target))
-        if changed & {*TEMPLATE_FIELDS, "eks.version", "eks.release_version", "eks.launch_template_version"}:
+        if changed.intersection(ROLLING_FIELDS):
             # Last, so that the roll follows the new update strategy and a failed one holds nothing else up.
             updates.append(self._update(name, "update_nodegroup_version", partial(self._roll, live, target, changed)))
         for update in updates:
@@ -166,13 +166,13 @@ class Writer:
         live = self._reader.scaling_group_tags([group]).get(group, {})
         wanted = edited(live, before, target.fields["autoscaler_tags"])
         resource = {"ResourceId": group, "ResourceType": "auto-scaling-group"}
-        stale = [{**resource, "Key": key} for key in live if key not in wanted]
+        stale = [{**resource, "Key": key} for key in sorted(live, reverse=True) if key not in wanted]
         fresh = [
             {**resource, "Key": key, "Value": value, "PropagateAtLaunch": False}
-            for key, value in wanted.items()
+            for key, value in sorted(wanted.items())
             if live.get(key) != value
         ]
-        # Stale ones go first, to make room.
+        # Stale ones go first, to make room. In this order our marker is the first to come and the last to go.
         for operation, verb, tags in (("delete_tags", "removed", stale), ("create_or_update_tags", "set", fresh)):
             for start in range(0, len(tags), _TAGS_PER_CALL):
                 with self._run.writing(f"{verb} autoscaler tags of node group '{name}'"):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from ...._core import pins
 from ...._core.inputs import Json
 from ...._core.taints import Taint
 from ...._kube.components import qualified_name
@@ -26,6 +25,7 @@ from ...._stack.installed import STACK
 from ...._stack.nccl.fabrics import LOCK_MEMORY, MEMLOCK_NOTE, device_count
 from ...._stack.nccl.needs import PodNeeds
 from ...._stack.pools import LINUX, tolerates_all
+from .registries import plugin_image
 
 FABRIC = "efa"
 _NAME = "gpuready-efa-device-plugin"
@@ -58,7 +58,9 @@ def contribute(context: StackContext) -> Contribution:
             warnings.append(f"DaemonSet {qualified_name(foreign[0])} does not tolerate the taints of '{pool.name}'.")
         source = "gpuready (the pool has EFA)" if own else f"existing (DaemonSet {qualified_name(foreign[0])})"
         summary.append(f"{pool.name} - EFA device plugin - {source}")
-    objects = [_daemonset(context.request.namespace, distinct(terms), taints, live)] if terms else []
+    region = next((pool.details["region"] for pool in context.request.pools if "region" in pool.details), "")
+    image = plugin_image(region, pod_spec_of(live)["containers"][0]["image"] if live else "")
+    objects = [_daemonset(context.request.namespace, image, distinct(terms), taints, live)] if terms else []
     return Contribution(objects=objects, summary=summary, warnings=warnings)
 
 
@@ -80,10 +82,10 @@ def _terms_of_other_pools(live: Json | None, context: StackContext) -> Iterator[
             yield term
 
 
-def _daemonset(namespace: str, terms: list[Json], taints: list[Taint], live: Json | None) -> Json:
+def _daemonset(namespace: str, image: str, terms: list[Json], taints: list[Taint], live: Json | None) -> Json:
     container = {
         "name": "efa-device-plugin",
-        "image": pins.EFA_DEVICE_PLUGIN_IMAGE,
+        "image": image,
         "resources": {"requests": {"cpu": "10m", "memory": "20Mi"}},
         "securityContext": {"privileged": True, "runAsUser": 0},
         "volumeMounts": [{"name": name, "mountPath": path} for name, path in _MOUNTS.items()],
