@@ -41,9 +41,11 @@ def open_account(monkeypatch, cluster_factory=None):
 @contextmanager
 def under_the_policy(aws):
     """Holds the product to the manual's IAM policy. A refused check only warns, so the refusals are looked at too."""
-    aws.policy = POLICY
+    # As the manual says to, for the roles of a cluster that someone else made.
+    passing = {"Effect": "Allow", "Action": ["iam:PassRole"], "Resource": "arn:aws:iam::*:role/*-seeded-*"}
+    aws.policy = policy = POLICY | {"Statement": [*POLICY["Statement"], passing]}
     yield
-    assert aws.policy is not POLICY or aws.beyond_policy == []
+    assert aws.policy is not policy or aws.beyond_policy == []
 
 
 def policy_without(*actions):

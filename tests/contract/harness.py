@@ -130,6 +130,7 @@ class Harness(ABC):
     in_place = disruptive = replace = not_compared = ""
     replace_when_adopted = ""
     has_early_signs = False  # of a stock-out, long before a creation fails
+    resizes_when_stuck = True  # otherwise a stuck pool can only be deleted
     side_by_side = True  # several pools can change at once
 
     cpu_type: str

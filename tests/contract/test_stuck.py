@@ -27,6 +27,8 @@ def sizes(cloud):
 
 @pytest.mark.parametrize("count", [2, None], ids=["shrunk", "deleted"])
 def test_a_stuck_pool_is_freed_at_once_with_the_usual_consent(stuck, count):
+    if count and not stuck.resizes_when_stuck:
+        pytest.skip(f"{stuck.provider} resizes no pool that is busy")
     spec = stuck.pool(count=count) if count else ABSENT
     stuck.nodes.gpu_pods = ["ml/train"]
     error = refusal(stuck, spec, wait_timeout=30)

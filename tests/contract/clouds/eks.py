@@ -2,6 +2,8 @@ from tests.contract.harness import CLUSTER, Harness
 from tests.eks_account import shared_loader
 from tests.sandbox.aws import Aws
 
+_TUNING = {"nodeRepairConfig": {"enabled": True}, "updateConfig": {"maxUnavailablePercentage": 33}}
+
 
 class Cloud(Harness):
     provider = "eks"
@@ -9,12 +11,16 @@ class Cloud(Harness):
     in_place = "count autoscaling labels taints tags sharing eks.max_unavailable eks.update_strategy"
     disruptive = """
         reservation compact_placement disk.size_gb disk.type disk.encrypted disk.key eks.efa eks.security_groups
+        eks.disk_iops eks.disk_throughput eks.metadata_hop_limit eks.machine_tags eks.kubelet eks.local_storage
+        eks.user_data
         eks.version eks.release_version eks.launch_template_version
     """
     replace = "instance_type zones spot eks.ami_type eks.subnets eks.node_role"
     not_compared = "gpu eks.launch_template eks.autoscaler_tags eks.preinstalled"
     replace_when_adopted = """
         reservation compact_placement disk.size_gb disk.type disk.encrypted disk.key eks.efa eks.security_groups
+        eks.disk_iops eks.disk_throughput eks.metadata_hop_limit eks.machine_tags eks.kubelet eks.local_storage
+        eks.user_data
     """
 
     cpu_type = "m6i.large"
@@ -30,7 +36,10 @@ class Cloud(Harness):
         "disk.encrypted": (False, True),
         "eks.max_unavailable": (1, 3),
         "eks.update_strategy": ("DEFAULT", "MINIMAL"),
+        "eks.metadata_hop_limit": (2, 1),
     }
+    left_behind = ("disk.size_gb 20", "SSH access", "the tags owner")
+    resizes_when_stuck = False
 
     def start(self):
         self.monkeypatch.setattr("botocore.session.create_loader", shared_loader)
@@ -48,6 +57,7 @@ class Cloud(Harness):
 
     def make_foreign_pool(self, name, **settings):
         request = {
+            "clusterName": CLUSTER,
             "subnets": self.seeded.subnets,
             "nodeRole": self.seeded.node_role_arn,
             "instanceTypes": [self.gpu_type],
@@ -57,8 +67,33 @@ class Cloud(Harness):
             "taints": [{"key": "dedicated", "value": "ml", "effect": "NO_SCHEDULE"}],
             "tags": {"Terraform": "true"},
         }
-        self.cloud.client("eks").create_nodegroup(clusterName=CLUSTER, nodegroupName=name, **request | settings)
+        self.cloud.client("eks").create_nodegroup(nodegroupName=name, **request | settings)
         self.cloud.settle()
+
+    def stored(self, name):
+        return self.cloud.nodegroup(CLUSTER, name)
+
+    def make_tuned_pool(self, name):
+        self.make_foreign_pool(name, **_TUNING, remoteAccess={"ec2SshKey": "admin"})
+        group = {"ResourceId": self.stored(name).scaling_group_name, "ResourceType": "auto-scaling-group"}
+        tag = {"Key": "owner", "Value": "finance", "PropagateAtLaunch": True}
+        self.cloud.client("autoscaling").create_or_update_tags(Tags=[group | tag])
+
+    def tuning(self, provider_name):
+        return {key: self.stored(provider_name).description.get(key) for key in _TUNING}
+
+    def patch_pool(self, name):
+        self.cloud.release_date = "20270105"
+        self.cloud.client("eks").update_nodegroup_version(clusterName=CLUSTER, nodegroupName=name)
+        self.cloud.settle()
+
+    def make_stuck(self, name):
+        self.stored(name).status = "CREATING"
+        self.stored(name).instances.pop()
+
+    def make_busy(self, name):
+        update = self.stored(name).updates["theirs"] = {"status": "InProgress"}
+        return lambda: update.update(status="Successful")
 
     def resources(self):
         ec2 = self.cloud.client("ec2")

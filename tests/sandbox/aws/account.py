@@ -12,6 +12,7 @@ from botocore.config import Config
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
 from tests.sandbox.aws import rights, routing, tokens, wire
+from tests.sandbox.aws.eks.state import NodeGroup
 from tests.sandbox.aws.errors import AwsError, common_error
 from tests.sandbox.aws.moto_account import RESPONDERS, MotoAccount
 from tests.sandbox.aws.region import Region
@@ -102,6 +103,9 @@ class Aws(StandIn):
     def seed_fargate_profile(self, cluster: str, name: str) -> None:
         with self.current_state():
             self._region(self.region).cluster(cluster).fargate_profiles.append(name)
+
+    def nodegroup(self, cluster: str, name: str) -> NodeGroup:
+        return self._region(self.region).cluster(cluster).nodegroup(name)
 
     def degrade(self, cluster: str, nodegroup: str, code: str | None) -> None:
         """Give a node group this health issue. None makes it healthy again."""

@@ -37,7 +37,7 @@ def reaches_aws(ec2: Any, subnet: Any, interfaces: int) -> bool:
     tables = [table for table in ec2.route_tables.values() if table.vpc_id == subnet.vpc_id]
     own = [table for table in tables if subnet.id in table._associations.values()]
     table = (own or [table for table in tables if table.main_association_id])[0]
-    route = next((each for each in table.routes.values() if each.destination_cidr_block == ANYWHERE), None)
+    route = next((each for each in table.routes if each.destination_cidr_block == ANYWHERE), None)
     if route and route.gateway:
         # A machine with several interfaces gets no public address.
         return bool(subnet.map_public_ip_on_launch) and interfaces <= 1

@@ -49,7 +49,7 @@ class Call:
 
     @property
     def is_write(self) -> bool:
-        return not self.operation.startswith(("Describe", "List", "Get"))
+        return not self.operation.startswith(("Describe", "List", "Get", "Simulate"))
 
     def paged(self, member: str, items: Sequence[Any]) -> Json:
         """The reply that holds the page of `items` that this call asks for."""

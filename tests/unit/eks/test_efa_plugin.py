@@ -73,3 +73,17 @@ def test_someone_elses_is_used_where_it_runs():
 
     assert served(plugin(*pools, live=[chart("p5.48xlarge")])) == ["b"]
     assert plugin(*pools, live=[chart("p5.48xlarge", "p4d.24xlarge")]) is None
+
+
+def test_it_comes_from_the_regions_registry_and_one_that_runs_is_not_moved():
+    def registry(daemonset):
+        return pod_spec_of(daemonset)["containers"][0]["image"].partition("/")[0]
+
+    def in_region(region, *live):
+        return plugin(pool("a", details={"region": region}), live=live)
+
+    earlier, china = plugin(pool("a")), "918309763551.dkr.ecr.cn-north-1.amazonaws.com.cn"
+    assert registry(in_region("eu-west-1")) == "602401143452.dkr.ecr.eu-west-1.amazonaws.com"
+    assert registry(in_region("eu-west-1", earlier)) == registry(earlier)
+    assert registry(in_region("cn-north-1", earlier)) == china
+    assert registry(plugin(pool("b", fabric=None), live=[in_region("cn-north-1")])) == china

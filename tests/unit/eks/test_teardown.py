@@ -133,3 +133,52 @@ def test_what_eks_would_refuse_is_refused_before_the_pools_go(account, obstacle)
     with pytest.raises(ConflictError, match=obstacle):
         account.teardown(allow_disruption=True)
     assert not account.aws.writes
+
+
+def test_leaked_interfaces_hold_up_neither_efas_group_nor_the_clusters(account):
+    before = contents(account.aws)
+    account.create(SYSTEM, FABRIC)
+    account.aws.leaks_interfaces, started = True, account.clock.now()
+
+    account.teardown(allow_disruption=True)
+
+    assert (contents(account.aws), account.clock.now() - started < 600) == (before, True)
+
+
+def test_what_eks_and_guardduty_left_goes_and_another_security_group_is_named(account):
+    before = contents(account.aws)
+    account.create()
+    network, ec2 = account.described["resourcesVpcConfig"], account.ec2
+    vpc, subnet = network["vpcId"], network["subnetIds"][0]
+    ec2.create_network_interface(SubnetId=subnet, Description="aws-K8S-i-1", Groups=[network["clusterSecurityGroupId"]])
+    account.eks.delete_cluster(name=NAME)
+    guardduty, theirs = (
+        ec2.create_security_group(GroupName=name, Description=name, VpcId=vpc)["GroupId"]
+        for name in (f"GuardDutyManagedSecurityGroup-{vpc}", "database")
+    )
+    tags = [{"Key": "GuardDutyManaged", "Value": "true"}]
+    ec2.create_tags(Resources=[guardduty], Tags=tags)
+    ec2.create_vpc_endpoint(
+        VpcId=vpc,
+        VpcEndpointType="Interface",
+        ServiceName=f"com.amazonaws.{account.aws.region}.guardduty-data",
+        SubnetIds=[subnet],
+        SecurityGroupIds=[guardduty],
+        TagSpecifications=[{"ResourceType": "vpc-endpoint", "Tags": tags}],
+    )
+
+    with pytest.raises(ConflictError, match=rf"holds the security groups {theirs} \(database\)\."):
+        account.teardown()
+    assert contents(account.aws)["nat"] == []
+
+    ec2.delete_security_group(GroupId=theirs)
+    account.teardown()
+    assert contents(account.aws) == before
+
+
+def test_a_cluster_that_is_still_being_created_is_torn_down(account):
+    before = contents(account.aws)
+    account.prepare()
+    account.cluster(wait=False)
+    account.teardown(allow_disruption=True)
+    assert contents(account.aws) == before

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..._core.errors import ConflictError, ForbiddenError, NotFoundError, some
+from ..._core.errors import BusyError, ConflictError, ForbiddenError, NotFoundError, some
 from ..._core.inputs import Json
 from ..._core.markers import CREATED_FOR_TAG, EKS_POOL_TAG
 from ..._core.operations import Operation, when_free
@@ -183,17 +183,25 @@ class PoolResources:
         return Leftover(tag_mapping(resource.get("Tags")).get(EKS_POOL_TAG), description, remove, deleted(kind, name))
 
     def _remove(self, operation: str, description: str, request: Json) -> Operation:
+        grace = Deadline(self._run.clock, LINGER_SECONDS)
+
         def delete() -> None:
-            with self._run.writing(f"deleted {description}"), suppress(NotFoundError):
-                self._aws.call("ec2", operation, f"delete {description}", **request)
+            try:
+                with self._run.writing(f"deleted {description}"), suppress(NotFoundError):
+                    self._aws.call("ec2", operation, f"delete {description}", **request)
+            except BusyError as error:
+                if grace.remaining:
+                    raise
+                raise ConflictError(
+                    error.problem, "Something else uses it. Take it from that, and run again."
+                ) from error
 
         if group := request.get("GroupId"):
-            yield from self._wait_for_interfaces(group, description)
+            yield from self._wait_for_interfaces(group, description, grace)
         # Machines and their interfaces outlive their node group by a little.
         yield from when_free(delete)
 
-    def _wait_for_interfaces(self, group: str, description: str) -> Operation:
-        grace = Deadline(self._run.clock, LINGER_SECONDS)
+    def _wait_for_interfaces(self, group: str, description: str, grace: Deadline) -> Operation:
         try:
             while holders := some(named(clear_interfaces(self._cluster, self._run, "group-id", group))):
                 if not grace.remaining:

@@ -253,7 +253,7 @@ RULES = Rules(
             ChangeClass.REPLACE,
             sorted_texts,
             doc="The ids of the pool's subnets.",
-            default="those of C(eks_subnets), or of the working groups, or of the cluster, in which the type is offered; "
+            default="those of C(eks_subnets), or of the working groups, or of the cluster, that offer the type; "
             "first those with a route out, and private before public",
         ),
         "eks.node_role": FieldRule(

@@ -57,6 +57,12 @@ def injected_failure(region: Region, group: NodeGroup, *, launches: bool, force:
     return None if reason is None or (force and reason == "eviction") else FAILURES[reason]
 
 
+def _admitted(region: Region, cluster: EksCluster) -> set[str]:
+    """The security groups whose members can reach the control plane."""
+    group = region.moto_ec2.groups[cluster.vpc_id][cluster.security_group_id]
+    return {group.id, *(rule.source_group.get("GroupId") for rule in group.ingress_rules if rule.source_group)}
+
+
 def launch_failure(region: Region, cluster: EksCluster, group: NodeGroup, template: Template) -> Failure | None:
     """What goes wrong, through the user's own settings, when machines start from this template."""
     desired = group.description["scalingConfig"]["desiredSize"]
@@ -65,7 +71,7 @@ def launch_failure(region: Region, cluster: EksCluster, group: NodeGroup, templa
     if template.reservation_id and desired > region.ec2.free_instances(template.reservation_id) + len(group.instances):
         return _RESERVATION_FULL
     # With any security group in the template, EKS does not add the cluster's.
-    if template.security_groups and cluster.security_group_id not in template.security_groups:
+    if template.security_groups and not _admitted(region, cluster) & set(template.security_groups):
         return FAILURES["join"]
     subnets = region.subnets(group.description["subnets"])
     if not all(reaches_aws(region.moto_ec2, subnet, len(template.interfaces)) for subnet in subnets):
