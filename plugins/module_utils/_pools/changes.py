@@ -12,6 +12,7 @@ from .._harm.node_edits import Hazard, label_hazards, taint_hazards
 from .._model.node_labels import sharing_labels
 from .._model.pool import Fields, Pool, plain
 from .._model.spec import PoolSpec
+from .._plan.fields import fingerprint
 from .rules import ChangeClass, FieldRule, Rules
 
 
@@ -26,15 +27,25 @@ class Change:
     # Where nodes are edited one by one: those that it reaches, and the pools that they are in or join.
     nodes: tuple[str, ...] = ()
     pools: frozenset[str | None] = frozenset()
+    secret: bool = False  # its values are shown only as fingerprints
+
+    @property
+    def _values(self) -> tuple[Any, Any]:
+        before, after = (
+            fingerprint(plain(each)) if self.secret and each else each for each in (self.before, self.after)
+        )
+        return before, after
 
     def __str__(self) -> str:
-        return f"{self.field} from {_shown(self.before)} to {_shown(self.after)}"
+        before, after = self._values
+        return f"{self.field} from {_shown(before)} to {_shown(after)}"
 
     def summary(self) -> Json:
+        before, after = self._values
         return {
             "field": self.field,
-            "before": plain(self.before),
-            "after": plain(self.after),
+            "before": plain(before),
+            "after": plain(after),
             "class": str(self.change_class),
         }
 
@@ -94,7 +105,7 @@ def find_changes(live: Pool, fields: Fields, rules: Rules) -> list[Change]:
         if any(hazard.strict for hazard in hazards):
             change_class = ChangeClass.DISRUPTIVE
         risk = "lowering its count" if name == "count" and after < before else rule.risk
-        changes.append(Change(name, before, after, change_class, tuple(hazards), risk))
+        changes.append(Change(name, before, after, change_class, tuple(hazards), risk, secret=rule.secret))
     return changes
 
 

@@ -287,7 +287,7 @@ def _other_gpus(spec: PoolSpec, live: Pool) -> str:
 
 def settings_of(new: Pool, rules: Rules) -> tuple[Change, ...]:
     return tuple(
-        Change(name, None, value, ChangeClass.IN_PLACE)
+        Change(name, None, value, ChangeClass.IN_PLACE, secret=rules.fields[name].secret)
         for name, value in new.fields.items()
         if value not in (None, (), {}) and name in rules.fields and rules.fields[name].change
     )

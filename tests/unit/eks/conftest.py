@@ -1,6 +1,7 @@
 from contextlib import closing
 
 import pytest
+from ansible_collections.gpuready.k8s.plugins.module_utils._providers.eks.session import Aws
 
 from tests.contract.clouds.eks import Cloud
 from tests.contract.harness import CLUSTER
@@ -31,6 +32,18 @@ class Eks(Cloud):
 
     def sent(self, operation):
         return [write.params for write in self.cloud.writes if write.operation == operation]
+
+
+@pytest.fixture(autouse=True)
+def shared_clients(monkeypatch):
+    """Making a client costs more than a run's calls, and each run would make its own."""
+    clients, make = {}, Aws._client
+
+    def client(aws, service):
+        key = service, aws.region
+        return clients.get(key) or clients.setdefault(key, make(aws, service))
+
+    monkeypatch.setattr(Aws, "_client", client)
 
 
 @pytest.fixture

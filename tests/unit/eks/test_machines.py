@@ -29,7 +29,7 @@ def machine_tags(eks, name="gpua"):
     return {each["ResourceType"]: {tag["Key"]: tag["Value"] for tag in each["Tags"]} for each in specifications}
 
 
-def test_kubelet_raid_and_a_script_reach_the_machine_and_outlast_a_roll(eks):
+def test_kubelet_raid_and_a_script_reach_the_machine_and_outlast_a_roll_and_a_replacement(eks):
     kubelet = {"cpuManagerPolicy": "static", "maxPods": "58", "systemReserved": {"cpu": "1"}}
     as_saved = "\ufeff" + SCRIPT.replace("\n", "\r\n") + "\r\n"
     pool = eks.pool(eks={"kubelet": kubelet, "local_storage": "RAID0", "user_data": as_saved})
@@ -37,7 +37,9 @@ def test_kubelet_raid_and_a_script_reach_the_machine_and_outlast_a_roll(eks):
     assert_settled(eks, pool)
     eks.apply({"name": "gpua", "disk": {"size_gb": 200}}, allow_disruption=True)
 
-    config, script = email.message_from_bytes(base64.b64decode(eks.template()["UserData"])).get_payload()
+    eks.apply({"name": "gpua", "instance_type": "g6.xlarge"}, allow_replace=["gpua"])
+
+    config, script = email.message_from_bytes(base64.b64decode(eks.template("gpua-r1")["UserData"])).get_payload()
     assert (config.get_content_type(), script.get_content_type()) == ("application/node.eks.aws", "text/x-shellscript")
     assert script.get_payload().strip() == SCRIPT
     assert json.loads(config.get_payload())["spec"] == {
@@ -45,9 +47,9 @@ def test_kubelet_raid_and_a_script_reach_the_machine_and_outlast_a_roll(eks):
         "instance": {"localStorage": {"strategy": "RAID0"}},
     }
 
-    cleared = eks.pool(eks={"kubelet": {}, "local_storage": "none", "user_data": []})
+    cleared = eks.pool(instance_type="g6.xlarge", eks={"kubelet": {}, "local_storage": "none", "user_data": []})
     eks.apply(cleared, allow_disruption=True)
-    assert "UserData" not in eks.template()
+    assert "UserData" not in eks.template("gpua-r1")
 
 
 @given(st.text(st.characters(codec="utf-8")), st.dictionaries(st.sampled_from(["a", "b"]), st.text(), min_size=1))

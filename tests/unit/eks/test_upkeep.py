@@ -133,7 +133,7 @@ def test_the_recorded_versions(account, monkeypatch):
 def test_the_recorded_node_group(eks):
     description = recorded("describe-nodegroup")["nodegroup"]
     eks.make_foreign_pool(name := description["nodegroupName"])
-    eks.stored(name).description = description
+    eks.stored(name).description = description | {"subnets": eks.seeded.subnets}  # its ids were replaced
 
     spec = eks.spec(name)
 

@@ -250,7 +250,8 @@ def test_machines_follow_type_and_image(aws: Account, ami_type: str, instance_ty
 def test_a_new_template_version_replaces_the_machines(aws: Account) -> None:
     aws.ec2.create_placement_group(GroupName="near", Strategy="cluster")
     efa = {"InterfaceType": "efa", "DeviceIndex": 0, "Groups": [aws.seeded.security_group_id]}
-    template = aws.template(NetworkInterfaces=[efa], Placement={"GroupName": "near"}, UserData="aGk=")
+    user_data = base64.b64encode(b"Content-Type: multipart/mixed; boundary=b\n\n--b\n\nhi\n--b--\n").decode()
+    template = aws.template(NetworkInterfaces=[efa], Placement={"GroupName": "near"}, UserData=user_data)
     assert "Disk size" in refusal(aws.create, launchTemplate=template, diskSize=50)
     assert "EFA" in refusal(aws.create, launchTemplate=template)
     group = aws.create(launchTemplate=template, instanceTypes=["p5.48xlarge"])
@@ -259,7 +260,7 @@ def test_a_new_template_version_replaces_the_machines(aws: Account) -> None:
         LaunchTemplateName="gpu", SourceVersion="1", LaunchTemplateData={"EbsOptimized": True}
     )
     latest = aws.ec2.describe_launch_template_versions(LaunchTemplateName="gpu", Versions=["$Latest"])
-    assert latest["LaunchTemplateVersions"][0]["LaunchTemplateData"]["UserData"] == "aGk="
+    assert latest["LaunchTemplateVersions"][0]["LaunchTemplateData"]["UserData"] == user_data
     assert "Either" in refusal(aws.eks.update_nodegroup_version, **GROUP, launchTemplate=group["launchTemplate"])
     aws.outcome(aws.eks.update_nodegroup_version(**GROUP, launchTemplate=template | {"version": "2"}))
     assert [(each.efa_interfaces, each.name in old_names) for each in aws.cluster.machines["gpu"]] == [(1, False)] * 2
@@ -291,7 +292,7 @@ def test_ssm_names_the_release_that_new_groups_get(aws: Account) -> None:
 
 
 def test_the_life_of_a_cluster(aws: Account) -> None:
-    eks, request = aws.eks, {"name": "new", "roleArn": aws.seeded.cluster_role_arn}
+    eks, request = aws.eks, {"name": "new", "version": "1.34", "roleArn": aws.seeded.cluster_role_arn}
     assert "two different AZs" in refusal(
         eks.create_cluster, **request, resourcesVpcConfig={"subnetIds": aws.seeded.subnets[:1]}
     )

@@ -89,12 +89,15 @@ class NewGroups:
         )
 
     def _fitting_defaults(self, wanted: Wanted) -> Json:
-        """What a template of ours gets unless it is stated: the neighbours' security groups, and the machines' tags."""
-        spec, fields, defaults = wanted.spec, wanted.fields, {}
+        """What a template of ours gets unless it is stated: the neighbours' security groups, the old script, tags."""
+        spec, fields = wanted.spec, wanted.fields
+        defaults: Json = {}
         if "eks.security_groups" not in spec.fields and not fields.get("eks.security_groups"):
             defaults["eks.security_groups"] = self.neighbours.shared_security_groups
+        old = wanted.predecessor.fields if wanted.predecessor else Fields()
+        if "eks.user_data" not in spec.fields:
+            defaults["eks.user_data"] = fields.get("eks.user_data") or old.get("eks.user_data")
         if "eks.machine_tags" not in spec.fields:
-            old = wanted.predecessor.fields if wanted.predecessor else Fields()
             # The pool's tags may have changed since its machines got them.
             own = {key: value for key, value in (old.get("eks.machine_tags") or {}).items() if key not in old.tags}
             tags = {**own, **(wanted.defaults.get("eks.machine_tags") or {}), **fields.tags}
@@ -104,7 +107,7 @@ class NewGroups:
                     f"{MOST_MACHINE_TAGS}. Choose some in eks.machine_tags."
                 )
                 tags = {}
-            return defaults | {"eks.machine_tags": tags or None}
+            defaults["eks.machine_tags"] = tags or None
         return defaults
 
     def _warn_of_driver(self, spec: PoolSpec, instance: InstanceType, ami_type: str) -> None:

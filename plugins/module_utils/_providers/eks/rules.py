@@ -242,6 +242,7 @@ RULES = Rules(
                 default="none",
             ),
             secret=True,
+            lasting=lambda script: None,  # so that no printed spec holds it
         ),
         "eks.ami_type": FieldRule(
             ChangeClass.REPLACE,
