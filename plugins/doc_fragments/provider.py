@@ -302,22 +302,52 @@ options:
         group goes with its last pool. Default: V(false). A change is disruptive. On an adopted pool, a change makes a
         new pool.
       - >-
-        C(security_groups): The ids of security groups, beside the cluster's own. Default: none. A change is disruptive.
-        On an adopted pool, a change makes a new pool.
+        C(security_groups): The ids of security groups, beside the cluster's own. Where two of a node's groups have the
+        tag C(kubernetes.io/cluster/NAME), as with Terraform's, the AWS Load Balancer Controller must be told which is
+        meant. Default: those that all groups without the cluster's own share, so that pods reach theirs. A change is
+        disruptive. On an adopted pool, a change makes a new pool.
+      - >-
+        C(disk_iops): The disk's IOPS, for V(gp3), V(io1) and V(io2). Default: EC2's, which is 3000 on V(gp3). A change
+        is disruptive. On an adopted pool, a change makes a new pool.
+      - >-
+        C(disk_throughput): A V(gp3) disk's MiB/s, from 125 to 2000 and at most a quarter of its IOPS. Default: EC2's
+        125. A change is disruptive. On an adopted pool, a change makes a new pool.
+      - >-
+        C(metadata_hop_limit): How far the instance metadata reaches. At V(2) every pod can use the nodes' IAM role, as
+        some CSI drivers and controllers expect. At V(1) only pods on the host's network can. Default: V(2). A change is
+        disruptive. On an adopted pool, a change makes a new pool.
+      - >-
+        C(machine_tags): Up to 44 tags for the instances, their disks and their interfaces, as cost reports need.
+        Default: C(eks_tags) and C(tags), as they are when the pool is created. A change is disruptive. On an adopted
+        pool, a change makes a new pool.
+      - >-
+        C(kubelet): Fields of a KubeletConfiguration, such as C(cpuManagerPolicy) or C(maxPods), on Amazon Linux 2023.
+        An empty mapping clears them. Default: none. A change is disruptive. On an adopted pool, a change makes a new
+        pool.
+      - >-
+        C(local_storage): What becomes of the local NVMe disks on Amazon Linux 2023. V(raid0) joins them, and keeps
+        images and pods' storage there. V(mount) mounts each by itself. Default: V(none). A change is disruptive. On an
+        adopted pool, a change makes a new pool.
+      - >-
+        C(user_data): A script, a cloud-config or a NodeConfig for each machine's first boot, or TOML on Bottlerocket.
+        EC2 takes 16 KB, of which EKS needs a part. An empty list clears it. Default: none. A change is disruptive. On
+        an adopted pool, a change makes a new pool.
       - >-
         C(ami_type): EKS's image type. Default: AL2023 for the architecture, and NVIDIA's variant for GPUs. A change
         makes a new pool.
       - >-
-        C(subnets): The ids of the pool's subnets. Default: those of C(eks_subnets) or the cluster in which the type is
-        offered, private ones first. A change makes a new pool.
+        C(subnets): The ids of the pool's subnets. Default: those of C(eks_subnets), or of the working groups, or of the
+        cluster, that offer the type; first those with a route out, and private before public. A change makes a new
+        pool.
       - >-
         C(node_role): The name or ARN of the nodes' IAM role. Default: C(eks_node_role), or the role that all node
         groups share, or a new one. A change makes a new pool.
       - >-
-        C(version): The nodes' Kubernetes minor version, in quotes, up to the cluster's. Default: the cluster's. A
-        change is disruptive.
+        C(version): The nodes' Kubernetes minor version, in quotes. It can only move to the cluster's. Default: the
+        cluster's. A change is disruptive.
       - >-
-        C(release_version): The image's release, or V(latest) for AL2023. Default: the newest. A change is disruptive.
+        C(release_version): The image's release, or V(latest) for AL2023. An older one than the pool's is refused.
+        Default: the newest. A change is disruptive.
       - >-
         C(launch_template): The name or id of a launch template of your own, which then decides disk, EFA, placement and
         reservation. Default: one that the collection makes. A change makes a new pool.
@@ -352,33 +382,34 @@ options:
       - >-
         C(spot): A change makes a new pool.
       - >-
-        C(labels): A key has at most 63 characters, and no value is empty. A change is made in place.
+        C(labels): A key has at most 63 characters, and no value is empty. Under C(kubernetes.io), C(k8s.io) and
+        C(eks.amazonaws.com), only C(node.kubernetes.io), C(kubelet.kubernetes.io) and keys that the group has are
+        taken. A change is made in place.
       - >-
         C(taints): Up to 50, with keys of at most 63 characters. A change is made in place.
       - >-
         C(tags): Up to 49. A key has at most 128 characters and does not start with C(aws:), and a value has at most
-        256. A change is made in place.
+        256. A new pool's machines get them too, through C(eks.machine_tags). A change is made in place.
       - >-
         C(sharing): A change is made in place.
       - >-
         C(reservation): The id of a capacity reservation or a capacity block, or the ARN of a reservation group. Moving
-        to or from a capacity block makes a new pool. A replacement needs room in it for both pools. A change is
-        disruptive. On an adopted pool, a change makes a new pool.
+        to or from a capacity block makes a new pool. A replacement needs room in it for both pools. A capacity block's
+        pool rolls only at size 0. A change is disruptive. On an adopted pool, a change makes a new pool.
       - >-
-        C(compact_placement): It makes a placement group, and turning it off deletes that. It cannot be used with a
-        reservation. A change is disruptive. On an adopted pool, a change makes a new pool.
+        C(compact_placement): It makes a placement group, and turning it off deletes that. With a reservation it means
+        that reservation's placement group, which is then the default. A change is disruptive. On an adopted pool, a
+        change makes a new pool.
       - >-
         C(disk.size_gb): Default: 100. A change is disruptive. On an adopted pool, a change makes a new pool.
       - >-
-        C(disk.type): A type that the installed botocore knows. V(io1) and V(io2) need a number of IOPS, and so a launch
-        template of your own. V(st1) and V(sc1) cannot boot, so only Bottlerocket's data disk takes them. Default:
-        V(gp3). A change is disruptive. On an adopted pool, a change makes a new pool.
+        C(disk.type): A type that the installed botocore knows. V(io1) and V(io2) need C(eks.disk_iops). V(st1) and
+        V(sc1) cannot boot, so only Bottlerocket's data disk takes them. Default: V(gp3). A change is disruptive. On an
+        adopted pool, a change makes a new pool.
       - >-
         C(disk.encrypted): Default: V(true). A change is disruptive. On an adopted pool, a change makes a new pool.
       - >-
         C(disk.key): A KMS key. A change is disruptive. On an adopted pool, a change makes a new pool.
-      - >-
-        A label's key may not be under C(kubernetes.io), C(k8s.io), C(eks.amazonaws.com).
     type: raw
   gke:
     description:
@@ -806,8 +837,14 @@ options:
         C(public_access_cidrs): The 1 to 40 ranges that may reach the public address. Include the controller's. By
         default a new cluster allows all. A change is made in place.
       - >-
-        C(tags): Up to 49 tags that the cluster must have. Its other tags stay. The VPC and the IAM roles of the cluster
-        and its nodes get them only when they are created. A change is made in place.
+        C(tags): Up to 49 tags that the cluster must have. Its other tags stay. The VPC, the IAM roles of the cluster
+        and its nodes, and a pool's launch template for its machines get them only when they are created. A change is
+        made in place.
+      - >-
+        C(addons): Whether the VPC CNI, kube-proxy and CoreDNS are EKS add-ons that move to EKS's default with each
+        upgrade, and keep your edits. By default a new cluster gets them, and one that exists stays as it is. V(true)
+        also takes over the unmanaged ones of a cluster that the collection made, B(overwriting your edits to them), and
+        fails where a right is missing. V(false) leaves all three alone.
       - >-
         C(autoscaler): Whether to run the Cluster Autoscaler. By default it is deployed when a listed pool autoscales
         and no other autoscaler is found, and it then stays. V(true) runs it also beside Karpenter, and V(false) removes

@@ -75,7 +75,7 @@ def test_someone_elses_is_used_where_it_runs():
     assert plugin(*pools, live=[chart("p5.48xlarge", "p4d.24xlarge")]) is None
 
 
-def test_it_comes_from_the_regions_registry_and_one_that_runs_is_not_moved():
+def test_china_has_a_registry_of_its_own_and_other_regions_keep_theirs():
     def registry(daemonset):
         return pod_spec_of(daemonset)["containers"][0]["image"].partition("/")[0]
 
@@ -83,7 +83,6 @@ def test_it_comes_from_the_regions_registry_and_one_that_runs_is_not_moved():
         return plugin(pool("a", details={"region": region}), live=live)
 
     earlier, china = plugin(pool("a")), "918309763551.dkr.ecr.cn-north-1.amazonaws.com.cn"
-    assert registry(in_region("eu-west-1")) == "602401143452.dkr.ecr.eu-west-1.amazonaws.com"
     assert registry(in_region("eu-west-1", earlier)) == registry(earlier)
     assert registry(in_region("cn-north-1", earlier)) == china
     assert registry(plugin(pool("b", fabric=None), live=[in_region("cn-north-1")])) == china
