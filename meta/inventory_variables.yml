@@ -132,7 +132,7 @@ gpu_upgrade_give_up:
   type: bool
   default: false
 gpu_snapshot:
-  description: For C(doctor), a file or a dump's folder to read in place of the cluster and its cloud.
+  description: For C(doctor) and C(fleet), a file or a dump's folder to read in place of the cluster and its cloud.
   type: path
 gpu_doctor_deep:
   description: For C(doctor), whether to also read a sample of the logs of running GPU pods.
@@ -144,8 +144,8 @@ gpu_save_snapshot:
   default: false
 gpu_report_dir:
   description:
-    - For C(plan), C(doctor) and C(verify), the folder for the reports. A relative path starts where you run the
-      playbook.
+    - For C(plan), C(doctor), C(verify) and C(fleet), the folder for the reports. A relative path starts where you
+      run the playbook.
   type: path
   default: gpu-reports
 gpu_plan_fail_on_change:
@@ -193,6 +193,19 @@ gpu_verify:
       namespace, where those Secrets are.
   type: dict
   default: {}
+gpu_fleet_measure_use:
+  description: For C(fleet), whether to look for idle GPUs. It is the option C(measure_use) of M(gpuready.k8s.gpu_fleet_info).
+  type: bool
+  default: true
+gpu_fleet_prometheus:
+  description:
+    - For C(fleet), the Prometheus that has DCGM's metrics, as V(NAMESPACE/SERVICE:PORT) or a URL. By default one is
+      looked for in the cluster.
+  type: str
+gpu_fleet_idle_minutes:
+  description: For C(fleet), for how long Prometheus must have seen a held GPU idle.
+  type: int
+  default: 30
 gpu_teardown_confirm:
   description:
     - For C(teardown), the names of the clusters to tear down, as a list or with commas between them. A name is

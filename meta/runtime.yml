@@ -5,6 +5,7 @@ action_groups:
   # Modules that take kubernetes.core's access options.
   kubernetes:
     - gpu_daemonset_tolerations
+    - gpu_fleet_info
     - gpu_node_maintenance
     - gpu_readiness_info
     - gpu_stack_info
@@ -14,6 +15,7 @@ action_groups:
     - gpu_capacity_info
     - gpu_cluster
     - gpu_cluster_info
+    - gpu_fleet_info
     - gpu_node_pool
     - gpu_node_pool_info
 
@@ -24,6 +26,7 @@ plugin_routing:
     gpu_capacity_info: *shared_action
     gpu_cluster: *shared_action
     gpu_cluster_info: *shared_action
+    gpu_fleet_info: *shared_action
     gpu_host_driver: *shared_action
     gpu_host_removal: *shared_action
     gpu_host_runtime: *shared_action

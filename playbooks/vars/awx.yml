@@ -96,6 +96,7 @@ _awx_job_templates:
   verify: [gpu_verify_checks, gpu_verify_nodes]
   upgrade_driver: [nvidia_gpu_stack_driver_version, gpu_allow_disruption, gpu_batch_size, gpu_upgrade_give_up]
   remove_host_stack: [gpu_allow_disruption, gpu_batch_size]
+  fleet: []
   import: []
   images: [nvidia_gpu_stack_mirror]
   teardown: [gpu_teardown_confirm, gpu_allow_disruption]

@@ -1,5 +1,5 @@
 ---
-# What doctor.yml and verify.yml share.
+# What doctor.yml, fleet.yml and verify.yml share.
 _provider: "{{ gpu_provider | default('') | gpuready.k8s._provider(fallback='existing') }}"
 _clusters: "{{ groups[gpu_clusters_group | default('gpu_clusters', true)] | default([]) }}"
 _hosts: "{{ groups[gpu_hosts_group | default('gpu_hosts', true)] | default([]) }}"

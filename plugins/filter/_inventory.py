@@ -77,6 +77,16 @@ def diagnosed_twins(host: str, hosts: Iterable[str], hostvars: HostVariables) ->
     return [other for other, identity in identities.items() if own and identity and is_same(identity)]
 
 
+def fleet_counts(hosts: Iterable[str], hostvars: HostVariables) -> dict[str, Variables]:
+    """What fleet.yml counted on each cluster, by itself or through the role of a cloud, or why it could not."""
+    counts = {}
+    for host in hosts:
+        variables = hostvars[host]
+        own = variables.get("_fleet_counted") or {"failed": True, "msg": "It failed earlier in this run."}
+        counts[own.get("name", host)] = variables["_cloud_common_counted"] if own.get("skipped") else own
+    return counts
+
+
 def left_out_twins(
     identity: Variables, host: str, clusters: list[str], in_play: list[str], hostvars: Any, playbook_dir: str
 ) -> list[str]:
@@ -200,5 +210,6 @@ class FilterModule:
         every = (
             *(provider, names, user_path, survey, host_pools, pool_of_node, hosts_in_order, host_readings),
             *(diagnosed_twins, left_out_twins, identity_seen, confirmations, user_environment, scope, batches),
+            fleet_counts,
         )
         return {f"_{function.__name__}": function for function in every}

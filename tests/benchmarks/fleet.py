@@ -49,6 +49,14 @@ class Fleet:
         self.size = size
         eventually(lambda: self.plane.api.items(f"/api/v1/nodes?fieldSelector=metadata.name={names[-1]}"), 120)
 
+    def add_jobs(self, on_each_node: int) -> None:
+        """Running pods that hold one GPU each, in 50 namespaces."""
+        pods = [(f"team-{node % 50}", f"gpu-{node:05}", n) for node in range(self.size) for n in range(on_each_node)]
+        self._store((f"pods/{space}/job-{node}-{n}", _job(space, f"job-{node}-{n}", node)) for space, node, n in pods)
+        space, node, n = pods[-1]
+        last = f"/api/v1/namespaces/{space}/pods?fieldSelector=metadata.name=job-{node}-{n}"
+        eventually(lambda: self.plane.api.items(last), 120)
+
     def set_daemonsets(self, tolerant: bool) -> None:
         """Also takes away what an earlier run added to them."""
         self.plane.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
@@ -140,6 +148,20 @@ def _daemonset(name: str, tolerant: bool) -> Object:
     strategy = {"type": "OnDelete" if "driver" in name else "RollingUpdate"}
     spec = {"selector": {"matchLabels": {"app": name}}, "template": template, "updateStrategy": strategy}
     return {"metadata": {"name": name}, "spec": spec}
+
+
+def _job(namespace: str, name: str, node: str) -> Object:
+    """A pod of the size of the stack's."""
+    like = _daemonset(next(iter(DAEMONSETS)), tolerant=True)
+    pod = _pod(like | {"metadata": _metadata(name)}, node)
+    pod["metadata"] |= {"name": name, "namespace": namespace}
+    pod["metadata"]["ownerReferences"][0] |= {"apiVersion": "batch/v1", "kind": "Job"}
+    gpu = {"nvidia.com/gpu": "1"}
+    pod["spec"]["containers"][0] |= {
+        "image": "example.test/team/train:v1",
+        "resources": {"limits": gpu, "requests": gpu},
+    }
+    return pod
 
 
 def _pod(daemonset: Object, node: str) -> Object:

@@ -141,6 +141,17 @@ def doctor(meter: Meter) -> Iterator[Row]:
             yield Row(f"Doctor, {size:,} nodes with {size * len(DAEMONSETS):,} stack pods", ours, None, floor)
 
 
+def fleet_report(meter: Meter, size: int = 5000) -> Iterator[Row]:
+    with empty_fleet() as fleet:
+        fleet.grow(size)
+        fleet.add_jobs(on_each_node=4)
+        host = {"gpu_kubeconfig": _env(fleet)["K8S_AUTH_KUBECONFIG"]}
+        inventory = meter.write("inventory", {"gpu_clusters": {"hosts": {"fleet": host}}})
+        arguments = ("playbooks/fleet.yml", f"--inventory={inventory}", _reports(meter))
+        ours, floor = _ours(meter, fleet, *arguments, expect=f"{size * 4:,} requested, {size * 4:,} free")
+        yield Row(f"Fleet, {size:,} nodes with {size * 4:,} GPU pods", ours, None, floor)
+
+
 # As in the stock playbook.
 _EKS_POOLS: list[dict[str, Any]] = [
     {"name": "plain", "instance_type": "m6i.large", "count": 1, "labels": {"team": "system"}},
@@ -245,4 +256,4 @@ def _require_gpus_side_by_side(aws: Aws, clusters: Clusters) -> None:
         raise RuntimeError("One pool was ready before the last was asked for, so they did not come side by side.")
 
 
-JOBS = {job.__name__: job for job in (readiness, tolerations, labels, eks, doctor, twenty_clusters)}
+JOBS = {job.__name__: job for job in (readiness, tolerations, labels, eks, doctor, fleet_report, twenty_clusters)}

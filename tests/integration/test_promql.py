@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import pytest
+from ansible_collections.gpuready.k8s.plugins.module_utils._fleet.use import hardware_query, idle_query
 from ansible_collections.gpuready.k8s.plugins.module_utils._stack.monitoring.alerts import rule_groups
 from ansible_collections.gpuready.k8s.plugins.module_utils._stack.monitoring.counters import COUNTERS
 from ansible_collections.gpuready.k8s.plugins.module_utils._stack.monitoring.dashboard import dashboard
@@ -228,3 +229,22 @@ def test_every_query_of_the_dashboard(evaluate, scrape):
 def test_the_exporter_is_asked_for_every_metric_that_a_query_reads():
     text = " ".join([*QUERIES.values(), *(rule["expr"] for rule in RULES.values())])
     assert {counter.field for counter in COUNTERS} >= set(re.findall(r"DCGM_\w+", text)) > {"DCGM_FI_DEV_GPU_TEMP"}
+
+
+@SCRAPES
+def test_the_fleet_takes_a_gpu_for_idle_only_after_a_whole_quiet_window(evaluate, scrape):
+    loads = {"quiet": "2x60", "pausing": "0x40 90 0x19", "young": "_x50 0x10", "eager": "_x50 80x10", "": "0x60"}
+    inputs = [
+        series("DCGM_FI_DEV_GPU_UTIL", values, gpu=gpu, modelName="L4", **scrape("n1", pod))
+        for gpu, (pod, values) in enumerate(loads.items())
+    ]
+    peaks = [
+        {"labels": label_text({"node": "n1", "gpu": gpu, "namespace": "ml", "pod": pod}), "value": peak}
+        for gpu, pod, peak in ((0, "quiet", 2), (1, "pausing", 90), (3, "eager", 80))
+    ]
+    hardware = [{"labels": label_text({"node": "n1", "modelName": "L4"}), "value": 80}]
+    checks = [
+        {"expr": query, "eval_time": "59m", "exp_samples": samples}
+        for query, samples in ((idle_query(30), peaks), (hardware_query(), hardware))
+    ]
+    evaluate({"input_series": inputs, "promql_expr_test": checks})

@@ -5,6 +5,7 @@ playbooks:
   cloud: Checks everything, and then takes each cloud's cluster through its tolerations, pools and GPU stack to allocatable GPUs.
   stack: The same for any cluster with a kubeconfig. It skips a cloud's cluster.
   bare_metal: Installs the driver and the toolkit on the GPU hosts, and then runs `stack`.
+  fleet: Counts the GPUs of all clusters, with their use and their cost. It only reads.
   doctor: Says why GPUs are not usable, and fails if they are not. It only reads.
   verify: Runs CUDA, DCGM, NCCL and vLLM checks on free GPUs.
   upgrade_driver: Moves the hosts to the driver in `nvidia_gpu_stack_driver_version`, one canary and then batches.
@@ -48,6 +49,9 @@ artifacts:
   gpuready_hosts: >-
     From the playbooks that change GPU hosts, and `plan`. By host, it has the loaded `driver` and its node's `out_of_service_seconds`.
   gpuready_import: From `import`. It is the text of the inventory.
+  gpuready_fleet: >-
+    From `fleet`, once for the whole run. It has `totals`, `models`, `clusters` and `unreachable_clusters` as
+    `gpu_fleet_info` returns them, and the reports in `files`.
   gpuready_doctor: >-
     From `doctor`. It has `ready`, `gpus`, `schedulable_gpus`, `expected_gpus`, `pools`, `findings`, and
     in `files` the text of each report by its name. Hosts in no cluster are under `gpu_hosts`.

@@ -182,10 +182,14 @@ Reports and snapshots:
       `name`, `report` and `time`; and the `passed`, `msg`, `nodes`, `ready`, `findings` and `pools` of
       [`gpu_workload_check`](modules.md#gpu_workload_check).
     "`CLUSTER-doctor.html`, `CLUSTER-verify.html`": The same as one page, with no script and nothing to load.
+    "`fleet.json`": >-
+      `report` and `time`, and the groups and lists of [`gpu_fleet_info`](modules.md#gpu_fleet_info).
+    "`fleet.csv`, `fleet.html`": >-
+      A row for each group, whose kind is in the column `group`, and the same as one page with charts.
     "`CLUSTER-snapshot.json`": >-
       A `List` as kubectl prints one, with only the fields that the checks read: names, labels, images, placement and
       status. It has the nodes, DaemonSets and events, the GPU stack's pods, the GPU pods and
       other pods that crash or wait to start, the ClusterPolicy, the
-      ResourceSlices, the ResourceClaims if a pending pod has one, and the autoscalers' pools if no node shows a GPU.
+      ResourceSlices, the ResourceClaims if there are slices or a pending pod has one, and the autoscalers' pools if no node shows a GPU.
       Its last item, of the kind
-      `GpuReadySnapshot`, lists the `kinds` that could be read, and says when it was `taken`.
+      `GpuReadySnapshot`, lists the `kinds` that could be read, and says when it was `taken` and whether it has `all_pods`.

@@ -61,7 +61,8 @@ def test_a_modules_options_are_as_documented_and_suit_its_action_group(name, doc
 
     assert comparable(documentation[f"gpuready.k8s.{name}"]["doc"].get("options") or {}) == comparable(spec)
     groups = [group for group, members in load("meta/runtime.yml")["action_groups"].items() if name in members]
-    assert groups == (["cloud"] if "provider" in spec else ["kubernetes"] if "api_key" in spec else [])
+    is_for_any_cluster = "api_key" in spec and not spec.get("provider", {}).get("required")
+    assert groups == [*(["kubernetes"] if is_for_any_cluster else ()), *(["cloud"] if "provider" in spec else ())]
 
 
 def test_the_routing_names_only_modules_that_exist():

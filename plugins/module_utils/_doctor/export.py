@@ -32,7 +32,11 @@ def snapshot_text(kube: KubeClient, snapshot: Snapshot) -> Iterator[str]:
         *(("Event", "/api/v1/events", selector) for selector in event_selectors(snapshot)),
         ("ClusterPolicy", POLICIES, ""),
         *(("ResourceSlice", path, "") for path in SLICES),
-        *(("ResourceClaim", path, "") for path in CLAIMS if any(pod.claims for pod in snapshot.pending)),
+        *(
+            ("ResourceClaim", path, "")
+            for path in CLAIMS
+            if snapshot.slices or any(pod.claims for pod in snapshot.pending)
+        ),
         *([("NodePool", NODE_POOLS, "")] if snapshot.node_pools else ()),
         *([("ConfigMap", *AUTOSCALER_STATUS)] if snapshot.node_groups else ()),
     ]
@@ -45,7 +49,7 @@ def snapshot_text(kube: KubeClient, snapshot: Snapshot) -> Iterator[str]:
             yield from kube.collect(path, partial(_line, kind, stack, pods, snapshot), fieldSelector=selector)[0]
             kinds.add(kind)
     contents = {"kind": CONTENTS_KIND, "metadata": {"name": "contents"}, "kinds": sorted(kinds)}
-    yield json.dumps({**contents, "taken": snapshot.taken})
+    yield json.dumps({**contents, "taken": snapshot.taken, "all_pods": ("pods", "") not in snapshot.unread})
     yield '\n], "kind": "List"}\n'
 
 

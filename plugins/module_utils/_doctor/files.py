@@ -25,7 +25,11 @@ def write_reports(params: Json, kind: str, content: Json, run: Run) -> list[str]
     name = params.get("report_name") or "cluster"
     document = {"name": name, "report": kind, "time": datetime.now(UTC).isoformat(timespec="seconds"), **content}
     stem = Path(params["report_dir"], file_stem(name, kind))
-    texts = {f"{stem}.json": json.dumps(document, indent=2) + "\n", f"{stem}.html": render(document)}
+    return write_texts({f"{stem}.json": json.dumps(document, indent=2) + "\n", f"{stem}.html": render(document)}, run)
+
+
+def write_texts(texts: dict[str, str], run: Run) -> list[str]:
+    """Write each text to its path, and give the paths. A failure only warns."""
     try:
         for path, text in texts.items():
             write_file(path, [text], run)

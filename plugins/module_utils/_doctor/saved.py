@@ -49,10 +49,10 @@ READERS: dict[str, dict[str, Callable[[Json], Any]]] = {
 }
 
 
-def load_snapshot(path: str, deep: bool = False) -> Snapshot:
-    """The snapshot in a file, or in the folder of a dump."""
+def load_snapshot(path: str, deep: bool = False, visit: Callable[[Json], None] | None = None) -> Snapshot:
+    """The snapshot in a file, or in the folder of a dump. `visit` is shown each object."""
     root = reading = Path(path)
-    contents, allowance = _Contents(), Allowance()
+    contents, allowance = _Contents(visit), Allowance()
     try:
         folder = DumpFolder(root, _PLURALS) if root.is_dir() else None
         for reading in folder.files if folder else [root]:
@@ -86,7 +86,8 @@ def snapshot_of(objects: Iterable[Any]) -> Snapshot:
 class _Contents:
     """What the checks need of the objects that were read so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, visit: Callable[[Json], None] | None = None) -> None:
+        self._visit = visit
         self.lists: Counter[str] = Counter()
         self.with_pods: set[str] = set()  # namespaces
         # By name, so that an object saved twice counts once.
@@ -114,6 +115,8 @@ class _Contents:
                 raise DocumentError(f"has an entry, number {number}, that is no Kubernetes object: {fault}") from None
 
     def _keep(self, item: Json) -> None:
+        if self._visit:
+            self._visit(item)
         self._kinds.update(item["kinds"] if item["kind"] == CONTENTS_KIND else (item["kind"],))
         metadata = item["metadata"]
         key = (metadata.get("namespace") or "default", metadata["name"])

@@ -124,6 +124,9 @@ _CONTAINER_STATUSES = [
 ]
 _SUBJECT = _texts("kind", "namespace", "name", "uid")
 _DEVICE_REQUEST = {"deviceClassName": _TEXT, "count": _NUMBER, "selectors": [{}]}
+_ATTRIBUTES = {"attributes": {"productName": _texts("string"), "driverVersion": _texts("version")}}
+_DEVICE = {"name": _NAME, **_ATTRIBUTES, "basic": _ATTRIBUTES}
+_ALLOCATED = {"results": [{**_texts("driver", "pool", "device"), "adminAccess": _FLAG}]}
 _KINDS: dict[str, Json] = {
     "Node": {
         "spec": {"taints": [{"key": _NAME, "value": _TEXT, "effect": _NAME}], "unschedulable": _FLAG},
@@ -169,7 +172,7 @@ _KINDS: dict[str, Json] = {
         "status": {"state": _TEXT, "conditions": _CONDITIONS},
     },
     "ResourceSlice": {
-        "spec": _Needed({**_texts("driver", "nodeName"), "pool": {"generation": _NUMBER}, "devices": [{"name": _NAME}]})
+        "spec": _Needed({**_texts("driver", "nodeName"), "pool": {"generation": _NUMBER}, "devices": [_DEVICE]})
     },
     "ResourceClaim": {
         "spec": {
@@ -178,13 +181,16 @@ _KINDS: dict[str, Json] = {
                 "constraints": [{}],
             }
         },
-        "status": {"allocation": {"nodeSelector": _NODE_SELECTOR}},
+        "status": {
+            "allocation": {"nodeSelector": _NODE_SELECTOR, "devices": _ALLOCATED},
+            "reservedFor": [_texts("name")],
+        },
     },
     "NodePool": {
         "spec": {"limits": _AMOUNTS, "template": {"spec": {"taints": [{"key": _NAME}], "requirements": _REQUIREMENTS}}},
         "status": {"conditions": _CONDITIONS},
     },
-    CONTENTS_KIND: {"kinds": _Needed([_TEXT]), "taken": _Scalar("a number", (int, float))},
+    CONTENTS_KIND: {"kinds": _Needed([_TEXT]), "taken": _Scalar("a number", (int, float)), "all_pods": _FLAG},
 }
 _ANY_KIND = {"kind": _NAME, "metadata": _Needed({"name": _NAME})}
 _SHAPES = {kind: {"kind": _NAME, "metadata": _Needed(_METADATA), **fields} for kind, fields in _KINDS.items()}

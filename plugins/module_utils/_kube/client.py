@@ -176,10 +176,11 @@ class KubeClient:
         body: object = None,
         query: Mapping[str, str] | None = None,
         content_type: str = "application/json",
+        seconds: float = _READ_SECONDS,
     ) -> bytes:
         """One call with no retry, for replies that are not JSON and for a 429 that is an answer."""
         try:
-            data: bytes = self._open(method, path, body, query or {}, content_type, _READ_SECONDS).data
+            data: bytes = self._open(method, path, body, query or {}, content_type, seconds).data
         except self._connection.network_errors as error:
             raise self._connection.translate(error) from error
         return data

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from .._core.labels import in_domain
 
 INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
+ZONE_LABEL = "topology.kubernetes.io/zone"
 GPU_PRODUCT_LABEL = "nvidia.com/gpu.product"
 GPU_COUNT_LABEL = "nvidia.com/gpu.count"
 GPU_PRESENT_LABEL = "nvidia.com/gpu.present"
@@ -42,6 +43,8 @@ class Platform:
     count_label: str = ""
     sharing_labels: tuple[str, ...] = ()  # present where the platform shares or partitions the GPUs
     mig_label: str = ""  # the one of them that means MIG
+    shares_label: str = ""  # holds how many shares each GPU or MIG slice gives
+    spot_label: tuple[str, str] | None = None  # on a node that was bought on the spot market
 
     driver_folder: str = ""  # holds the driver on nodes whose runtime does not bring it into a container
 
@@ -77,6 +80,7 @@ EKS = Platform(
     ephemeral_taint_domains=("aws-node-termination-handler",),
     addon_label=("app.kubernetes.io/managed-by", "eks"),
     addon_field_manager="eks",
+    spot_label=("eks.amazonaws.com/capacityType", "SPOT"),
     autoscaler_advice="on AWS also label the pool with k8s.amazonaws.com/accelerator",
 )
 GKE = Platform(
@@ -95,6 +99,8 @@ GKE = Platform(
     driver_folder="/home/kubernetes/bin/nvidia",
     ephemeral_taints=("cloud.google.com/impending-node-termination", "cloud.google.com/maintenance-window-started"),
     limits_critical_pods=True,
+    shares_label="cloud.google.com/gke-max-shared-clients-per-gpu",
+    spot_label=("cloud.google.com/gke-spot", "true"),
 )
 CCE = Platform(title="CCE", provider="cce", pool_label="cce.cloud.com/cce-nodepool", join_domain="cce.cloud.com")
 CIVO = Platform(
@@ -113,6 +119,7 @@ AKS = Platform(
     gpu_labels={"kubernetes.azure.com/accelerator": "nvidia"},
     gpu_instance_types=r"standard_n[cd](?!.*mi[0-9]).+|standard_nv.+_a10_v5",
     addon_label=("kubernetes.azure.com/managedby", "aks"),
+    spot_label=("kubernetes.azure.com/scalesetpriority", "spot"),
 )
 
 # Where several platforms label one node, the first counts.
@@ -137,6 +144,7 @@ PLATFORMS = (
         count_label="karpenter.k8s.aws/instance-gpu-count",
         leaving_taints=("karpenter.sh/disrupted", "karpenter.sh/disruption"),
         ephemeral_taints=("karpenter.sh/unregistered",),
+        spot_label=("karpenter.sh/capacity-type", "spot"),
     ),
     Platform(
         title="EKS Auto Mode",
@@ -162,6 +170,7 @@ POOL_NAME_LABELS = tuple(each.pool_label for each in PLATFORMS if each.pool_labe
 
 _GPU_LABELS = (*(pair for each in PLATFORMS for pair in each.gpu_labels.items()), (_CUSTOMARY_LABEL, "nvidia"))
 _MODEL_LABELS = tuple(each.model_label for each in PLATFORMS if each.model_label)
+_SPOT_LABELS = tuple(each.spot_label for each in PLATFORMS if each.spot_label)
 _LABEL_DOMAINS = (
     "kubernetes.io",
     "k8s.io",
@@ -177,6 +186,10 @@ def is_platform_key(key: str) -> bool:
 def has_gpu_label(labels: Mapping[str, str]) -> bool:
     """Whether a label says that the node has NVIDIA GPUs."""
     return any(key in labels and labels[key].startswith(start) for key, start in _GPU_LABELS)
+
+
+def is_spot(labels: Mapping[str, str]) -> bool:
+    return any(labels.get(key) == value for key, value in _SPOT_LABELS)
 
 
 def gpu_model_of(labels: Mapping[str, str]) -> str | None:

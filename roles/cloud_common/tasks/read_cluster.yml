@@ -18,7 +18,7 @@
   gpuready.k8s.gpu_node_pool_info:
     cluster: "{{ _cloud_common_name }}"
     cluster_identity: "{{ _cloud_common_identity }}"
-    pools: "{{ gpu_pools | default('') }}"
+    pools: "{{ _cloud_common_pools_to_read | default(gpu_pools) | default('') }}"
   register: _cloud_common_live
 
 - name: Note the listed pools as they are, and the missing ones as they are stated

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 
 from ..._core import xids
 from ..._core.inputs import Json
-from .queries import EXPORTER, GPU, copied, each, held, utilisation, with_node
+from .queries import EXPORTER, GPU, IDLE_PERCENT, copied, each, held, utilisation, with_node
 from .settings import Settings
 
 _THE_GPU = "GPU {{ $labels.gpu }} on {{ $labels.node }}"
 _DRAIN = "Drain the node, then reset the GPU or reboot."
-_IDLE_PERCENT = 5
 _CORRECTED_ERRORS_AN_HOUR = 1000
 
 
@@ -124,7 +123,7 @@ def _usage(settings: Settings) -> list[Json]:
         ),
         _alert(
             "GpuAllocatedButIdle",
-            f"{held(utilisation)} < {_IDLE_PERCENT}",
+            f"{held(utilisation)} < {IDLE_PERCENT}",
             "info",
             f"Pod {{{{ $labels.namespace }}}}/{{{{ $labels.pod }}}} holds {_THE_GPU} and does not use it.",
             "Check whether the job hangs, or can give the GPU back.",

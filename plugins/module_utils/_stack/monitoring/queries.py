@@ -10,6 +10,8 @@ from collections.abc import Callable
 GPU = "node, gpu"
 DEVICE = "node, gpu, GPU_I_ID"  # a whole GPU, or one of its MIG instances
 EXPORTER = ".*dcgm-exporter.*"
+IDLE_PERCENT = 5  # a device that is less busy is idle
+BUSY, ENGINE_ACTIVE = "DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_PROF_GR_ENGINE_ACTIVE"  # in percent, and from 0 to 1
 
 # Series of one quantity, from further label matchers.
 Quantity = Callable[[str], str]
@@ -21,7 +23,7 @@ def metric(name: str) -> Quantity:
 
 def utilisation(matchers: str) -> str:
     """A device's utilisation in percent. A MIG instance has only the profiling metric."""
-    busy, engine = (metric(name)(matchers) for name in ("DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_PROF_GR_ENGINE_ACTIVE"))
+    busy, engine = (metric(name)(matchers) for name in (BUSY, ENGINE_ACTIVE))
     return f"{busy} or 100 * {engine}"
 
 
