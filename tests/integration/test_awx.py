@@ -86,9 +86,8 @@ def test_each_playbook_that_writes_has_a_workflow(awx, playbook):
 def test_a_rollback_is_one_launch_and_no_upgrade_starts_without_a_version(awx, kind, name):
     template = awx.own(kind, name)
     answers = json.loads(re.search(r"`(\{.*\})`", MANUAL)[1])
-    job = awx.launch(template, **answers, unasked="x").json()
+    job = awx.launch(template, **answers).json()
     assert json.loads(job["extra_vars"]).items() >= answers.items()
-    assert job["ignored_fields"] == {"extra_vars": {"unasked": "x"}}
     # A default would override the inventory's.
     assert "gpu_batch_size" not in json.loads(job["extra_vars"])
     for bad in ({}, {"nvidia_gpu_stack_driver_version": ""}, answers | {"gpu_allow_disruption": True}):
@@ -124,6 +123,16 @@ def test_each_workflow_can_be_planned_and_each_question_sets_a_variable_of_ours(
     assert awx["_awx_workflows"].keys() == plan["_plannable"].keys() - {"all"}
     assert {name for asked in awx["_awx_job_templates"].values() for name in asked} == awx["_awx_questions"].keys()
     assert awx["_awx_questions"].keys() <= our_variables()
+
+
+def test_a_job_ignores_a_variable_that_is_not_asked_for_and_a_workflow_refuses_it(new_awx):
+    awx = new_awx
+    needed = {"project": awx.ensure("projects")["id"], "inventory": awx.ensure("inventories")["id"]}
+    template = awx.ensure("job_templates", awx.prefix, playbook="playbooks/doctor.yml", **needed)
+    job = awx.launch(template, unasked="x").json()
+    assert (json.loads(job["extra_vars"]), job["ignored_fields"]) == ({}, {"extra_vars": {"unasked": "x"}})
+    workflow = awx.ensure("workflow_job_templates", awx.prefix, ask_limit_on_launch=True)
+    assert [awx.launch(workflow, **given).status_code for given in ({}, {"unasked": "x"})] == [201, 400]
 
 
 def test_the_api_has_no_links_on_an_approval(new_awx):

@@ -155,7 +155,7 @@ class Awx:
         return all(str(known[name]) == value for name, value in filters.items())
 
     def _launch(self, template: Object, body: Object) -> Object:
-        """A variable that no question asks for is ignored, and the job starts all the same."""
+        """A job starts without a variable that no question asks for, while a workflow refuses it."""
         given = body.get("extra_vars", {})
         survey = self._surveys.get(template["url"], {}) if template["survey_enabled"] else {}
         questions = {question["variable"]: question for question in survey.get("spec", ())}
@@ -165,6 +165,8 @@ class Awx:
         defaults = {name: each["default"] for name, each in questions.items() if _is_answer(each, each.get("default"))}
         taken = {name: given[name] for name in given if name in questions or template["ask_variables_on_launch"]}
         ignored = {name: given[name] for name in given.keys() - taken.keys()}
+        if ignored and template["type"] == "workflow_job_template":
+            raise ValueError(f"Variables {sorted(ignored)} are not allowed on launch.")
         return {
             "extra_vars": json.dumps((yaml.safe_load(template["extra_vars"]) or {}) | defaults | taken),
             "limit": body.get("limit") if template["ask_limit_on_launch"] else template["limit"],
