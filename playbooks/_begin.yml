@@ -14,7 +14,7 @@
   vars:
     _is_too_old: "{{ [ansible_version.major, ansible_version.minor] < [2, 19] }}"
     _refusing_host: >-
-      {{ _gpuready_wishes | gpuready.k8s._scope(gpu_clusters_group | default(''), gpu_hosts_group | default('')) }}
+      {{ _gpuready_wishes | default({}) | gpuready.k8s._scope(gpu_clusters_group | default(''), gpu_hosts_group | default('')) }}
   tasks:
     - name: Refuse an ansible-core that is too old
       ansible.builtin.fail:

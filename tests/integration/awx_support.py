@@ -42,7 +42,7 @@ class AwxUser:
     def find(self, path, **filters):
         return self.call("GET", f"{path}/", params=filters | {"page_size": 200})["results"]
 
-    def ensure(self, kind, name=OURS, **fields):
+    def ensure(self, kind, name=OURS, /, **fields):
         return next(iter(self.find(kind, name=name)), None) or self.call(
             "POST", f"{kind}/", json={"name": name, **fields}
         )
