@@ -14,6 +14,7 @@ description:
 author: The gpuready.k8s maintainers
 extends_documentation_fragment:
   - gpuready.k8s.provider
+  - gpuready.k8s.kubernetes
 attributes:
   check_mode:
     description: It only reads.

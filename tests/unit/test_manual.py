@@ -106,7 +106,7 @@ def test_the_variables_that_pages_name_exist():
 @pytest.mark.parametrize(("provider", "pools"), POOL_EXAMPLES)
 def test_a_pool_example_is_accepted(provider, pools):
     if provider is None:
-        provider = "eks" if "instance_type" in pools[0] else "existing"
+        provider = "eks" if pools[0].keys() & {"instance_type", "fallback"} else "existing"
     specs = fit_to_provider(parse_pools(pools), PROVIDERS[provider].rules)
     assert [spec.name for spec in specs] == [pool["name"] for pool in pools]
 
