@@ -1,10 +1,12 @@
 from functools import cache
 
+from ansible_collections.gpuready.k8s.plugins.module_utils._pools.machines import NodeMachine
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.contract.harness import CLUSTER, Harness
 from tests.sandbox.otc import Otc
 from tests.sandbox.otc.node_pools import layout
+from tests.sandbox.otc.nodes import machine
 
 # Making an RSA key costs more than the rest of a test.
 _one_key = cache(rsa.generate_private_key)
@@ -101,6 +103,17 @@ class Cloud(Harness):
     def patch_pool(self, name):
         self.cluster.version = "v1.34.3-r10"
         self.cluster.pool_named(name).template["extendParam"]["alpha.cce/NodeImageID"] = "newer"
+
+    def machines(self, name):
+        pools = (pool for pool in self.cluster.pools.values() if pool.name.startswith(f"{name}-eu-de"))
+        found = [(machine(self.cloud, self.cluster, pool, server), server) for pool in pools for server in pool.servers]
+        return [
+            (
+                NodeMachine(name=each.name, provider_id=each.provider_id, labels=each.labels),
+                self.cluster.reboots[server],
+            )
+            for each, server in found
+        ]
 
     def make_stuck(self, name):
         self.cloud.make_stuck(CLUSTER, f"{name}-eu-de-01")

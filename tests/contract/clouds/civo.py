@@ -1,3 +1,5 @@
+from ansible_collections.gpuready.k8s.plugins.module_utils._pools.machines import NodeMachine
+
 from tests.contract.harness import CLUSTER, Harness
 from tests.sandbox.civo import Civo
 
@@ -36,6 +38,12 @@ class Cloud(Harness):
 
     def patch_pool(self, name):
         self.cluster.settings["kubernetes_version"] = "1.34.3-k3s1"
+
+    def machines(self, name):
+        pool = self.cluster.pools[name]
+        return [
+            (NodeMachine(name=each, provider_id=f"civo://{each}", labels=pool.labels()), 0) for each in pool.hostnames()
+        ]
 
     def make_stuck(self, name):
         self.cluster.pools[name].instances[-1] = self.cluster.status = "BUILDING"

@@ -31,6 +31,7 @@ class Civo(StandIn):
         self._routes: dict[str, Callable[..., object]] = {
             "GET /accounts": lambda _: {"page": 1, "per_page": 20, "pages": 1, "items": [ACCOUNT]},
             "GET /sizes": lambda _: list(SIZES.values()),
+            "GET /regions": lambda _: [api.region],
             "GET /quota": lambda _: api.quota(),
             "GET /volumes": lambda _: api.volumes,
             "GET /networks": lambda _: NETWORKS,
@@ -44,6 +45,7 @@ class Civo(StandIn):
             "GET /kubernetes/clusters/{}": lambda _, cluster: api.cluster(cluster).resource(),
             "PUT /kubernetes/clusters/{}": lambda body, cluster: api.update_cluster(api.cluster(cluster), body),
             "DELETE /kubernetes/clusters/{}": lambda _, cluster: api.delete_cluster(api.cluster(cluster)),
+            "POST /kubernetes/clusters/{}/recycle": lambda body, cluster: api.recycle(api.cluster(cluster), body),
             "POST /kubernetes/clusters/{}/pools": lambda body, cluster: api.create_pool(api.cluster(cluster), body),
             "PUT /kubernetes/clusters/{}/pools/{}": lambda body, cluster, pool: api.update_pool(
                 api.cluster(cluster), pool, body

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Collection
 
 from tests.sandbox.civo import wire
-from tests.sandbox.civo.catalog import NETWORKS, SIZES, VERSIONS
+from tests.sandbox.civo.catalog import NETWORKS, REGION, SIZES, VERSIONS
 from tests.sandbox.civo.images import SingleH100, ValidationFiles
 from tests.sandbox.civo.state import KubernetesCluster, Pool
 from tests.sandbox.civo.wire import CivoError, Json, check_fields
@@ -25,6 +25,7 @@ class Kubernetes:
         self.volumes: list[Json] = []  # they outlive their cluster
         self.limits = {"cpu_core": 4000, "ram_mb": 32_000_000, "disk_gb": 100_000}
         self.gpus_enabled = True
+        self.region = {"code": REGION, "out_of_capacity": False, "features": {"kubernetes": True, "gpu": True}}
         self.failing_firewall_deletions = 0
         self._cloud = cloud
 
@@ -146,6 +147,22 @@ class Kubernetes:
             raise CivoError("database_kubernetes_cluster_no_pools", "A cluster needs at least one pool")
         del cluster.required[pool_id]
         self._rescale(cluster, pool_id, failed=False)
+
+    def recycle(self, cluster: KubernetesCluster, body: Json) -> None:
+        check_fields(body, {"hostname": str})
+        pool = next((each for each in cluster.pools.values() if body.get("hostname") in each.hostnames()), None)
+        if pool is None:
+            raise CivoError("database_kubernetes_cluster_instance_not_found", "The instance could not be found")
+        _require_idle(cluster)
+        number = pool.hostnames().index(body["hostname"])
+        pool.recycles[number] += 1
+        pool.instances[number] = "BUILDING"
+
+        def finish() -> None:
+            pool.instances[number] = "ACTIVE"
+            cluster.converge(pool.spec["id"])
+
+        self._cloud.schedule(finish)
 
     def _take_failure(self, *growing: Json) -> bool:
         """A shortage is refused at once. Any other failure leaves the new machines broken."""

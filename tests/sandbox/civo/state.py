@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import uuid
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -22,10 +23,11 @@ STATSD_TOKEN = "sandbox-civo-statsd-token"
 class Pool:
     spec: Json
     instances: list[str]  # each one's status
+    recycles: Counter[int] = field(default_factory=Counter)  # by an instance's place. Each makes a new machine
 
     def hostnames(self) -> list[str]:
         slug = self.spec["id"].lower().replace("_", "-")
-        return [f"node-pool-{slug}-{number}" for number in range(len(self.instances))]
+        return [f"node-pool-{slug}-{number}{'r' * self.recycles[number]}" for number in range(len(self.instances))]
 
     def resource(self) -> Json:
         hidden = {"initial_password": NODE_PASSWORD, "civostatsd_token": STATSD_TOKEN}
@@ -107,7 +109,7 @@ class KubernetesCluster:
         machines = []
         if spec := self.required.get(pool_id):
             instances = [*(old.instances if old else ()), *[new_status] * spec["count"]][: spec["count"]]
-            pool = self.pools[pool_id] = Pool(dict(spec), instances)
+            pool = self.pools[pool_id] = Pool(dict(spec), instances, old.recycles if old else Counter())
             names = (name for name, status in zip(pool.hostnames(), instances, strict=True) if status == "ACTIVE")
             machines = [self._machine(name, pool) for name in names]
         if self.control_plane:

@@ -21,19 +21,29 @@ def show_cluster(call: Call) -> HttpResponse:
 
 def list_nodes(call: Call) -> HttpResponse:
     cluster = cluster_of(call)
-    in_pools = [
-        (f"{pool.name}-{server}", pool.template["flavor"], {"kubernetes.io/node-pool.id": pool.uid})
+    items = [
+        _node(
+            f"{pool.name}-{server}",
+            pool.template["flavor"],
+            pool.uid,
+            cluster.node_id(server),
+            cluster.server_id(server),
+        )
         for pool in cluster.pools.values()
         for server in pool.servers
-    ]
-    nodes = in_pools + [
-        (name, flavor, {"kubernetes.io/node-pool.id": f"eu-de-01#{flavor}#EulerOS 2.9"})
+    ] + [
+        _node(name, flavor, f"eu-de-01#{flavor}#EulerOS 2.9", stable_id(name), stable_id("server", name))
         for name, flavor in cluster.lone_nodes.items()
     ]
-    items = [
-        {"metadata": {"name": name, "annotations": notes}, "spec": {"flavor": flavor}} for name, flavor, notes in nodes
-    ]
     return reply({"kind": "List", "apiVersion": "v3", "items": items})
+
+
+def _node(name: str, flavor: str, pool_id: str, uid: str, server_id: str) -> Json:
+    return {
+        "metadata": {"name": name, "uid": uid, "annotations": {"kubernetes.io/node-pool.id": pool_id}},
+        "spec": {"flavor": flavor},
+        "status": {"phase": "Active", "serverId": server_id},
+    }
 
 
 def issue_certificate(call: Call) -> HttpResponse:

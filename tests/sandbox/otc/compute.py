@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 from tests.sandbox.cloudkit import HttpResponse
-from tests.sandbox.otc.state import ZONES, stable_id
+from tests.sandbox.otc.nodes import show_nodes
+from tests.sandbox.otc.state import ZONES, CceCluster, NodePool, stable_id
 from tests.sandbox.otc.wire import Call, Json, OtcError, Route, check_shape, reply
 
 
@@ -41,7 +43,52 @@ def list_flavors(call: Call) -> HttpResponse:
     zone = call.query.get("availability_zone")
     listed = {name: specs for name, specs in call.otc.flavors.items() if name not in call.otc.unlisted_flavors}
     offered = {name: specs for name, specs in listed.items() if not zone or on_sale(specs, zone)}
-    return reply({"flavors": [{"id": name, "name": name, "os_extra_specs": specs} for name, specs in offered.items()]})
+    return reply(
+        {
+            "flavors": [
+                {"id": name, "name": name, **_size_of(name), "os_extra_specs": specs} for name, specs in offered.items()
+            ]
+        }
+    )
+
+
+def _size_of(flavor: str) -> Json:
+    """A flavor's name tells it: 2xlarge.4 has 8 vCPUs, with 4 GB each."""
+    _, size, ratio = flavor.split(".")
+    vcpus = 4 * int(size.removesuffix("xlarge") or 1)
+    return {"vcpus": str(vcpus), "ram": vcpus * int(ratio) * 1024}
+
+
+def show_limits(call: Call) -> HttpResponse:
+    pools = (pool for cluster in call.otc.clusters.values() for pool in cluster.pools.values())
+    sizes = [_size_of(pool.template["flavor"]) for pool in pools for _ in pool.servers]
+    used = {
+        "totalInstancesUsed": len(sizes),
+        "totalCoresUsed": sum(int(size["vcpus"]) for size in sizes),
+        "totalRAMUsed": sum(size["ram"] for size in sizes),
+    }
+    return reply({"absolute": call.otc.limits | used})
+
+
+def reboot_servers(call: Call) -> HttpResponse:
+    check_shape(call.body, {"reboot!": {"type!": str, "servers!": [{"id!": str}]}})
+    for wanted in call.body["reboot"]["servers"]:
+        found = [
+            (cluster, pool, server)
+            for cluster in call.otc.clusters.values()
+            for pool in cluster.pools.values()
+            for server in pool.servers
+            if cluster.server_id(server) == wanted["id"]
+        ]
+        if not found:
+            raise OtcError(400, "Ecs.0114", "The ECS cannot be found.")
+        call.otc.schedule(partial(_boot, call, *found[0]))
+    return reply({"job_id": stable_id("reboot", len(call.otc.requests))})
+
+
+def _boot(call: Call, cluster: CceCluster, pool: NodePool, server: int) -> None:
+    cluster.reboots[server] += 1
+    show_nodes(call.otc, cluster, pool)
 
 
 def show_extra_specs(call: Call) -> HttpResponse:
@@ -100,6 +147,8 @@ def list_disks(call: Call) -> HttpResponse:
 
 
 ROUTES = [
+    Route("ecs", "GET", "/ecs/v1/{project}/cloudservers/limits", show_limits),
+    Route("ecs", "POST", "/ecs/v1/{project}/cloudservers/action", reboot_servers),
     Route("ecs", "GET", "/ecs/v1/{project}/cloudservers/flavors", list_flavors),
     Route("compute", "GET", "/ecs/v2.1/{project}/os-availability-zone", list_zones),
     Route("compute", "GET", "/ecs/v2.1/{project}/flavors/{flavor}/os-extra_specs", show_extra_specs),

@@ -72,9 +72,25 @@ def delete_pool(call: Call) -> HttpResponse:
     return reply(pool.describe())
 
 
+def delete_node(call: Call) -> HttpResponse:
+    """It lowers its pool's size."""
+    cluster = _available_cluster(call)
+    for pool in cluster.pools.values():
+        for server in pool.servers:
+            if cluster.node_id(server) == call.path["node"]:
+                if not pool.scaling:
+                    # A shrink takes the last.
+                    pool.servers.sort(key=server.__eq__)
+                    pool.size = pool.spec["initialNodeCount"] = len(pool.servers) - 1
+                    scale(call.otc, cluster, pool)
+                return reply({"kind": "Node"})
+    raise OtcError(404, "CCE.01404001", f"Resource not found: node {call.path['node']}")
+
+
 def scale(otc: Otc, cluster: CceCluster, pool: NodePool, failure: str | None = None) -> None:
     """For a while the pool looks healthy and idle, though nothing has happened yet."""
-    if pool.size > len(pool.servers) and otc.is_out_of(pool.template["flavor"]):
+    is_out = otc.is_out_of(pool.template["flavor"]) or pool.template["az"] in otc.zones_out_of_stock
+    if pool.size > len(pool.servers) and is_out:
         failure = failure or "capacity"
 
     def start() -> None:
@@ -171,6 +187,7 @@ def _locked() -> OtcError:
 
 _POOLS = CLUSTERS + "/{cluster}/nodepools"
 ROUTES = [
+    Route("cce", "DELETE", CLUSTERS + "/{cluster}/nodes/{node}", delete_node),
     Route("cce", "GET", _POOLS, list_pools),
     Route("cce", "POST", _POOLS, create_pool),
     Route("cce", "PUT", _POOLS + "/{pool}", update_pool),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tests.sandbox.machines import Machine
-from tests.sandbox.otc.state import REGION, ZONES, CceCluster, NodePool, stable_id
+from tests.sandbox.otc.state import REGION, ZONES, CceCluster, NodePool
 from tests.sandbox.otc.wire import Json
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _SOCKETS = "/var/lib/kubelet/device-plugins"
 
 def show_nodes(otc: Otc, cluster: CceCluster, pool: NodePool) -> None:
     if cluster.control_plane:
-        cluster.control_plane.set_machines(pool.uid, [_machine(otc, cluster, pool, each) for each in pool.servers])
+        cluster.control_plane.set_machines(pool.uid, [machine(otc, cluster, pool, each) for each in pool.servers])
 
 
 def show_gpu_addon(otc: Otc, cluster: CceCluster) -> None:
@@ -36,7 +36,7 @@ def show_gpu_addon(otc: Otc, cluster: CceCluster) -> None:
         show_nodes(otc, cluster, pool)
 
 
-def _machine(otc: Otc, cluster: CceCluster, pool: NodePool, server: int) -> Machine:
+def machine(otc: Otc, cluster: CceCluster, pool: NodePool, server: int) -> Machine:
     template = pool.template
     model, _, count = otc.flavors[template["flavor"]].get("pci_passthrough:alias", "").partition(":")
     zone = ZONES[0] if template["az"] == "random" else template["az"]
@@ -52,7 +52,7 @@ def _machine(otc: Otc, cluster: CceCluster, pool: NodePool, server: int) -> Mach
         name=f"192.168.{server // 240}.{server % 240 + 10}",
         labels=labels,
         taints=template.get("taints", []),
-        provider_id=stable_id(cluster.uid, server),
+        provider_id=cluster.node_id(server),
         os_image=template["os"],
         gpus=int(count or 0),
         gpu_model=model.upper().replace("-", " "),

@@ -43,6 +43,8 @@ class Otc(StandIn):
         self.other_disks: list[Json] = []
         self.nat_gateways: list[Json] = [{"id": "nat", "router_id": stable_id("vpc"), "status": "ACTIVE"}]
         self.snat_rules: list[Json] = [{"nat_gateway_id": "nat", "network_id": stable_id("subnet"), "status": "ACTIVE"}]
+        self.limits = {"maxTotalInstances": -1, "maxTotalCores": 20_000, "maxTotalRAMSize": -1}  # -1: none
+        self.zones_out_of_stock: set[str] = set()  # which the flavors do not tell
         self.policy: set[str] | None = None  # the actions that the user may take. None: all
 
     @property

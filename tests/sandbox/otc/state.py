@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import uuid
+from collections import Counter
 from dataclasses import dataclass, field
 
 from tests.sandbox.machines import Cluster
@@ -64,10 +65,18 @@ class CceCluster:
     addons: dict[str, Json] = field(default_factory=dict)  # by template name
     lone_nodes: dict[str, str] = field(default_factory=dict)  # in no pool: the flavor by the name
     servers_launched: int = 0
+    reboots: Counter[int] = field(default_factory=Counter)  # by server
 
     @property
     def uid(self) -> str:
         return stable_id("cluster", self.name)
+
+    def node_id(self, server: int) -> str:
+        """CCE's id of a node, which is its providerID in Kubernetes."""
+        return stable_id(self.uid, server)
+
+    def server_id(self, server: int) -> str:
+        return stable_id(self.uid, "server", server)
 
     def pool_named(self, name: str) -> NodePool:
         return next(pool for pool in self.pools.values() if pool.name == name)

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.contract.expectations import assert_settled, failure, refusal
+from tests.contract.test_machines import tend
 from tests.sandbox.otc.node_pools import layout, scale
 from tests.sandbox.otc.rights import ACTIONS
 from tests.sandbox.otc.state import stable_id
@@ -193,6 +194,8 @@ def test_the_pages_policy_allows_every_call_and_nothing_else(cce):
     cce.install_addon(gpu_addon_version="2.8.4")
     cce.gpu_cluster(cce={"gpu_addon_version": "latest"}, credentials=True)
     cce.apply(cce.pool(disk={"encrypted": True}, tags={"a": "b"}))
+    tend(cce, "reboot", cce.machines("gpua")[0][0])
+    tend(cce, "replace", cce.machines("gpua")[0][0], 2)
     cce.cloud.unlisted_flavors.add(cce.gpu_type)
     cce.apply(cce.pool(count=3))
     cce.tear_down()

@@ -7,6 +7,8 @@ import yaml
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import GpuReadyError
 
 from tests.contract.expectations import assert_settled, failure, refusal
+from tests.contract.test_machines import tend
+from tests.contract.test_market import offers
 from tests.sandbox.civo.catalog import ORDINARY_QUOTA, SIZES
 from tests.sandbox.paths import ROOT
 from tests.unit.clusters_support import run_gpu_cluster
@@ -25,12 +27,12 @@ def tear_down(civo, **options):
 
 def test_an_ordinary_quota_is_found_before_anything_is_billed(civo):
     civo.cloud.kubernetes.limits = dict(ORDINARY_QUOTA)
-    with pytest.raises(GpuReadyError, match="98304 MB of memory more, and 56320 of 64512 are free") as caught:
+    with pytest.raises(GpuReadyError, match="98304 more MB of the quota 'RAM', which is 64512") as caught:
         create(civo)
     assert (caught.value.kind, civo.cloud.writes) == ("quota", [])
 
     said = str(refusal(civo, civo.pool(count=3), cluster="new", preflight=True))
-    assert [unit for unit in ("36 cores", "MB of memory", "600 GB of disk") if unit not in said] == []
+    assert [unit for unit in ("36 more cores", "'RAM'", "600 more GB") if unit not in said] == []
 
 
 def test_the_example_has_one_gpu_and_needs_only_the_memory_that_the_page_names(civo):
@@ -45,7 +47,7 @@ def test_a_quota_that_the_same_run_may_free_is_only_a_doubt(civo):
     civo.apply(civo.pool("old"))
     civo.cloud.kubernetes.limits["cpu_core"] = 30
     assert civo.apply({"name": "old", "state": "absent"}, civo.pool())["changed"]
-    assert "24 cores more" in civo.run.warnings[0]
+    assert "24 more cores" in civo.run.warnings[0]
     assert refusal(civo, civo.pool(count=3), {"name": "dashboard", "count": 1}).kind == "quota"
 
 
@@ -61,6 +63,35 @@ def test_an_account_without_gpus_is_not_told_that_it_lacks_a_right(civo):
     civo.cloud.kubernetes.gpus_enabled = False
     error = failure(civo, civo.pool())
     assert (error.kind, "available 0" in str(error), "enable GPUs" in str(error)) == ("capacity", True, True)
+
+
+def test_a_new_clusters_first_pool_may_ask_for_gpus_and_falls_back(civo):
+    pool = {"name": "gpu", "gpu": {"model": "L40S", "count": 1}, "fallback": [{"gpu": {"model": "H100", "count": 1}}]}
+    civo.cloud.out_of_stock |= {civo.gpu_type, "an.g1.h100.kube.x1"}
+    with pytest.raises(GpuReadyError, match=f"(?s)With {civo.gpu_type}.*With an.g1.h100") as caught:
+        create(civo, pools=[pool])
+    assert caught.value.kind == "capacity"
+
+    civo.cloud.timeline.after(100, lambda: civo.cloud.out_of_stock.remove("an.g1.h100.kube.x1"))
+    create(civo, pools=[pool | {"retry_for": 600}])
+    result = civo.apply(pool, cluster="new")
+    assert (result["changed"], result["pools"][0]["instance_type"]) == (False, "an.g1.h100.kube.x1")
+
+
+def test_a_choice_of_sizes_is_left_to_the_task_that_knows_the_prices(civo, monkeypatch):
+    monkeypatch.setitem(SIZES, "other", SIZES[civo.gpu_type] | {"name": "other"})
+    pool = {"name": "gpu", "gpu": {"model": "L40S", "count": 1}}
+    with pytest.raises(GpuReadyError, match="several sizes"):
+        create(civo, pools=[pool])
+    assert "create the cluster with pool 'gpua'" in create(civo, pools=[pool, civo.pool()], check=True)["summary"]
+
+
+def test_an_offer_tells_the_quota_and_the_regions_stock(civo):
+    civo.cloud.kubernetes.limits = dict(ORDINARY_QUOTA)
+    civo.cloud.kubernetes.region["out_of_capacity"] = True
+    (offer,) = offers(civo, model="L40S", count=1)
+    assert (offer["quota"]["name"], offer["quota"]["machines"], offer["spot_quota"]) == ("RAM", 0, None)
+    assert offer["stock"] == "the region is out of capacity"
 
 
 @pytest.mark.parametrize(
@@ -127,6 +158,9 @@ def test_the_page_lists_exactly_the_calls_that_are_made(civo):
     create(civo, civo={"api_cidrs": "0.0.0.0/0"})
     for pool in (civo.pool(), civo.pool(count=3), {"name": "gpua", "state": "absent"}):
         civo.apply(pool, cluster="new")
+    offers(civo)
+    civo.apply(civo.pool())
+    tend(civo, "replace", civo.machines("gpua")[0][0], 2)
     tear_down(civo, preflight=True)
     tear_down(civo)
 

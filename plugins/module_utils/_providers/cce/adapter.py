@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from ..._cloud_api.pools import CloudPools
-from ..._core.inputs import Json
+from ..._core.operations import Operation
 from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._model.pool import Pool
 from ..._plan.model import Change
+from ..._pools.machines import NodeMachine
 from ..._pools.provider import Leftover, Wanted, Write
 from .addons import AUTOSCALER, DRIVER_URL, GPU_ADDON, Addons
 from .catalog import UNKNOWN_GPU, Catalog
 from .checks import check_update
-from .cluster import CceCluster
+from .cluster import POOL_ID, CceCluster
 from .disk_keys import NEW_KEY, DiskKeys
 from .grouping import PoolIdentity, group_members, to_pool, with_failed_successors
 from .key_pair import KeyPairs
+from .machines import Machines
+from .market import CceMarket
 from .member import Member, growing_members, members_of
 from .network import check_route_out
 from .new_members import NewMembers
@@ -53,7 +57,9 @@ class CcePools(CloudPools[CceCluster]):
         self._key_pairs, self._disk_keys = KeyPairs(cluster, run), DiskKeys(cluster, run)
         new_members = NewMembers(cluster, self.catalog, self._key_pairs, self._disk_keys, lambda: self._live)
         self._predictor = Predictor(new_members, self._as_pool)
-        super().__init__(cluster, Writer(cluster, self._key_pairs, self._disk_keys, run))
+        writer = Writer(cluster, self._key_pairs, self._disk_keys, run)
+        self._machines = Machines(cluster, writer)
+        super().__init__(cluster, writer)
 
     def list_pools(self) -> list[Pool]:
         if self._preflight and not self._cluster.exists:
@@ -117,17 +123,26 @@ class CcePools(CloudPools[CceCluster]):
     def kept_keys(self, staying: list[Pool]) -> list[str]:
         return self._disk_keys.leftovers(staying, self._others_than(staying))[1]
 
-    def nodes(self) -> list[Json]:
-        action = f"list the nodes of {self.cluster_title}"
-        return list(self._cluster.session.call("GET", f"{self._cluster.url}/nodes", action).get("items") or ())
+    @cached_property
+    def market(self) -> CceMarket:
+        return CceMarket(self._cluster.session, self.catalog)
+
+    def why_not(self, action: str, pool: Pool) -> str:
+        return self._machines.why_not_replace(pool) if action == "replace" else ""
+
+    def reboot_machine(self, pool: Pool, machine: NodeMachine) -> Operation:
+        return self._machines.reboot(pool, machine)
+
+    def replace_machine(self, pool: Pool, machine: NodeMachine, size: int) -> Operation:
+        return self._machines.replace(pool, machine, size)
 
     def gpu_users(self, pools: list[Pool]) -> list[str]:
         """Those of the pools that have GPUs, and the GPU nodes that are in no pool."""
         pool_ids = {member.uid for pool in self._live for member in members_of(pool)}
         lone_nodes = [
             f"node '{node['metadata']['name']}'"
-            for node in self.nodes()
-            if (node["metadata"].get("annotations") or {}).get("kubernetes.io/node-pool.id") not in pool_ids
+            for node in self._cluster.nodes()
+            if (node["metadata"].get("annotations") or {}).get(POOL_ID) not in pool_ids
             and self.catalog.gpu_of(node["spec"]["flavor"])
         ]
         return [*(f"pool '{pool.name}'" for pool in pools if self._has_gpus(pool)), *lone_nodes]

@@ -56,7 +56,7 @@ class Autoscaler:
 
     def check(self, preflight: Preflight) -> None:
         with preflight.checking(f"whether the add-on {AUTOSCALER} has a node to run on"):
-            if self._live is None and not self.pools.nodes():
+            if self._live is None and not self.writer.cluster.nodes():
                 preflight.doubt(
                     f"{self.pools.cluster_title} has no node yet, and the add-on {AUTOSCALER} needs one to run on.",
                     "Keep a pool with at least one node that has no taint.",

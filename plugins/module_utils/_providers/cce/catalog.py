@@ -27,18 +27,27 @@ class Catalog:
         return sorted(zone["zoneName"] for zone in zones if zone["zoneState"]["available"])
 
     @cached_property
+    def listed(self) -> dict[str, Json]:
+        listed = self._session.call("GET", f"{self._session.url_of('ecs')}/cloudservers/flavors", "list the flavors")
+        return {flavor["id"]: flavor for flavor in listed["flavors"]}
+
+    @cached_property
     def flavors(self) -> dict[str, Json]:
         """The extra specs of each listed flavor."""
-        listed = self._session.call("GET", f"{self._session.url_of('ecs')}/cloudservers/flavors", "list the flavors")
-        return {flavor["id"]: flavor.get("os_extra_specs") or {} for flavor in listed["flavors"]}
+        return {name: flavor.get("os_extra_specs") or {} for name, flavor in self.listed.items()}
 
     def machine_type(self, name: str) -> MachineType | None:
         """The flavor of that name with the zones that have it on sale, or None if the region does not list it."""
         specs = self.flavors.get(name)
         if specs is None:
             return None
-        offers = tuple(Offer(zone) for zone in self.zones if _is_on_sale(specs, zone))
-        return MachineType(name=name, gpu=_gpu_in(specs), offers=offers)
+        offers = tuple(Offer(zone) for zone in self.zones if _standing(specs, zone) in _ON_SALE)
+        vcpus = int(self.listed[name].get("vcpus") or 0) or None
+        return MachineType(name=name, gpu=_gpu_in(specs), vcpus=vcpus, offers=offers)
+
+    def sold_out_zones(self, name: str) -> list[str]:
+        """The zones that offer a flavor and have none now."""
+        return [zone for zone in self.zones if _standing(self.flavors.get(name, {}), zone) == "sellout"]
 
     def gpu_of(self, flavor: str) -> Gpu | None:
         """The GPUs of a live pool's flavor, which may have been taken off the list. No zones are read for it."""
@@ -60,6 +69,6 @@ def _gpu_in(specs: Json) -> Gpu | None:
     return UNKNOWN_GPU if says_gpu or specs.get("ecs:performancetype") == "gpu" else None
 
 
-def _is_on_sale(specs: Json, zone: str) -> bool:
+def _standing(specs: Json, zone: str) -> str:
     by_zone = dict(re.findall(r"([\w-]+)\s*\((\w+)\)", specs.get("cond:operation:az", "")))
-    return by_zone.get(zone, specs.get("cond:operation:status", "normal")) in _ON_SALE
+    return str(by_zone.get(zone, specs.get("cond:operation:status", "normal")))

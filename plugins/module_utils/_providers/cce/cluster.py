@@ -25,6 +25,7 @@ _STATUSES = {
         ("ScalingUp", "ScalingDown", "Upgrading", "Resizing", "RollingBack", "Awaking"), ClusterStatus.UPDATING
     ),
 }
+POOL_ID = "kubernetes.io/node-pool.id"  # an annotation of a node
 _CERTIFICATE_DAYS = 1  # the shortest that CCE gives, and longer than any wait of ours
 _LONGEST_TAG_VALUE = 43
 
@@ -100,6 +101,9 @@ class CceCluster:
             region=self.session.region,
             details={"phase": status["phase"], "category": spec.get("category"), "network_mode": self.network_mode},
         )
+
+    def nodes(self) -> list[Json]:
+        return list(self.session.call("GET", f"{self.url}/nodes", f"list the nodes of {self.title}").get("items") or ())
 
     def _obstacle(self) -> str | None:
         """What a write has to wait for. CCE refuses one while the cluster is doing something else."""

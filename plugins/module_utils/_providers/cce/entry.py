@@ -14,6 +14,7 @@ from .session import ACCESS_OPTIONS, Session
 if TYPE_CHECKING:
     from .adapter import CcePools
     from .manager import CceManager
+    from .market import CceMarket
 
 
 def cluster(params: Json, run: Run) -> CceManager:
@@ -41,4 +42,12 @@ def pools(params: Json, run: Run) -> CcePools:
     )
 
 
-ENTRY = ProviderEntry(rules=RULES, access_options=ACCESS_OPTIONS, cluster=cluster, pools=pools)
+def market(params: Json, run: Run) -> CceMarket:
+    from .catalog import Catalog
+    from .market import CceMarket
+
+    session = Session(params, run)
+    return CceMarket(session, Catalog(session))
+
+
+ENTRY = ProviderEntry(rules=RULES, access_options=ACCESS_OPTIONS, cluster=cluster, pools=pools, market=market)

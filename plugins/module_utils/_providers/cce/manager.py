@@ -101,7 +101,12 @@ class CceManager:
         """The stated pools that have GPUs. What one does not state is the live pool's, or comes from the defaults."""
         live = {pool.name: pool.fields for pool in self._pools.list_pools()}
         pools = {spec.name: live.get(spec.name, request.pool_defaults) | spec.fields for spec in request.pools}
-        return {name: each for name, each in pools.items() if any(map(self._pools.catalog.gpu_of, each.instance_types))}
+        return {name: each for name, each in pools.items() if self._has_gpus(each)}
+
+    def _has_gpus(self, fields: Fields) -> bool:
+        return (
+            any(map(self._pools.catalog.gpu_of, fields.instance_types)) if fields.instance_types else bool(fields.gpu)
+        )
 
     def _installation(self, request: ClusterRequest, options: Json) -> ClusterStep:
         template = self._addons.template(

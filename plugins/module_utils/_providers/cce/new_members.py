@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ..._core.errors import InputError, ReservationFullError
 from ..._core.inputs import Json, near_miss, refuse
 from ..._core.markers import CREATED_FOR_TAG
 from ..._core.taints import PREFER_NO_SCHEDULE, Taint
@@ -43,6 +44,12 @@ _LONGEST_SCRIPTS = 10240  # both together, in Base64
 _PUBLIC_IP_MBPS = 100
 # A creation takes fewer signs in a tag than an update does.
 _TAG_SIGN = r"[A-Za-z0-9_@\u4e00-\u9fa5-]"
+
+
+class _SoldOutError(ReservationFullError):
+    """A shortage that is known before any write, which a fallback passes over. Without one it is wrong input."""
+
+    kind = InputError.kind
 
 
 @dataclass(frozen=True)
@@ -113,15 +120,18 @@ class NewMembers:
 
     def _zones(self, spec: PoolSpec, fields: Fields, flavor: MachineType) -> tuple[str, ...]:
         known, name, with_stock = self.catalog.zones, flavor.name, flavor.zones
+        sold_out = self.catalog.sold_out_zones(name)
         if not with_stock:
-            raise refuse(spec.where("instance_type"), f"is {name}, which is on sale in no zone", "Choose another.")
+            error = refuse(spec.where("instance_type"), f"is {name}, which is on sale in no zone", "Choose another.")
+            raise _SoldOutError(error.problem, error.next_step) if sold_out else error
         zones = fields.zones or (with_stock[0],)
         for zone in () if zones == _ANY_ZONE else zones:
             if zone not in known:
                 raise refuse(spec.where("zones"), f"has '{zone}', which the region lacks", f"Use: {', '.join(known)}.")
             if zone not in with_stock:
                 cause = f"has {zone}, where {name} is sold out or not offered"
-                raise refuse(spec.where("zones"), cause, f"It is on sale in: {', '.join(with_stock)}.")
+                error = refuse(spec.where("zones"), cause, f"It is on sale in: {', '.join(with_stock)}.")
+                raise _SoldOutError(error.problem, error.next_step) if zone in sold_out else error
         return zones
 
     def _shared_spec(self, wanted: Wanted, fields: Fields, identity: PoolIdentity) -> Json:

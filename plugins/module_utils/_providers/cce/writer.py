@@ -67,6 +67,10 @@ class Writer:
                 writes.append(partial(self._update, old, member))
         return self._write(target, writes)
 
+    def send(self, live: Member, target: Member) -> Operation:
+        """Updates one member, and does not wait for its nodes."""
+        yield from self.cluster.when_free(partial(self._update, live, target))
+
     def delete(self, live: Pool) -> Operation:
         def pending() -> str | None:
             left = [member for member in read_members(self.cluster) if member.name in live.provider_names]

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from ..._cloud_api.pools import CloudPools, planned_pool
+from ..._core.errors import InputError
 from ..._core.inputs import near_miss, refuse
-from ..._core.preflight import Preflight
+from ..._core.operations import Operation
 from ..._core.run import Run
 from ..._model.node_labels import successor_name
 from ..._model.pool import Pool
 from ..._model.sharing import check_sharing
-from ..._pools.provider import Wanted, Write
+from ..._pools.machines import NodeMachine
+from ..._pools.provider import Wanted
 from .catalog import Catalog
 from .cluster import CivoCluster
+from .market import CivoMarket
 from .node_pool import NO_VALIDATOR, described, markers, read_pools
-from .quota import check_quota
 from .rules import RULES
 from .writer import Writer
 
 _LONGEST_ID = 63
+_NO_REBOOT = "Civo documents no reboot for the nodes of a cluster."
 
 
 class CivoPools(CloudPools[CivoCluster]):
@@ -27,7 +32,8 @@ class CivoPools(CloudPools[CivoCluster]):
         self._run = run
         self._preflight = preflight
         self._catalog = Catalog(cluster.civo)
-        super().__init__(cluster, Writer(cluster, self._catalog, run))
+        self._recycler = Writer(cluster, self._catalog, run)
+        super().__init__(cluster, self._recycler)
 
     def list_pools(self) -> list[Pool]:
         if self._preflight:
@@ -54,8 +60,18 @@ class CivoPools(CloudPools[CivoCluster]):
         fields = fields.replace(labels=labels) | {"derived_labels": derived}
         return described(pool, fields, gpu, cluster_type)
 
-    def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
-        check_quota(self._cluster.civo, self._catalog, writes, pools, preflight)
+    @cached_property
+    def market(self) -> CivoMarket:
+        return CivoMarket(self._cluster.civo, self._catalog)
+
+    def why_not(self, action: str, pool: Pool) -> str:
+        return _NO_REBOOT if action == "reboot" else ""
+
+    def reboot_machine(self, pool: Pool, machine: NodeMachine) -> Operation:
+        raise InputError(_NO_REBOOT, "Replace the machine.")
+
+    def replace_machine(self, pool: Pool, machine: NodeMachine, size: int) -> Operation:
+        return self._recycler.recycle(pool, machine, size)
 
     def _new_pool(self, wanted: Wanted) -> Pool:
         spec, pool_id = wanted.spec, successor_name(wanted.spec.name, wanted.generation)

@@ -32,7 +32,8 @@ class Catalog:
         """The size of that name. One that is not sold has no offers, but a live pool may still have it."""
         size = self._listed.get(name, {})
         # Civo has no zones.
-        return MachineType(name=name, gpu=_gpu_of(size), offers=(Offer(None),) if size.get("selectable") else ())
+        offers = (Offer(None),) if size.get("selectable") else ()
+        return MachineType(name=name, gpu=_gpu_of(size), vcpus=size.get("cpu_cores"), offers=offers)
 
     def takes(self, name: str, figure: str) -> int:
         """How much one node takes of a figure of the sizes API, such as "ram_mb". 0 where it does not say."""

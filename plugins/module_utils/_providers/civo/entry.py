@@ -13,6 +13,7 @@ from .session import ACCESS_OPTIONS, Civo
 if TYPE_CHECKING:
     from .adapter import CivoPools
     from .manager import CivoManager
+    from .market import CivoMarket
 
 
 def cluster(params: Json, run: Run) -> CivoManager:
@@ -33,10 +34,19 @@ def pools(params: Json, run: Run) -> CivoPools:
     )
 
 
+def market(params: Json, run: Run) -> CivoMarket:
+    from .catalog import Catalog
+    from .market import CivoMarket
+
+    civo = Civo(params, run)
+    return CivoMarket(civo, Catalog(civo))
+
+
 ENTRY = ProviderEntry(
     rules=RULES,
     access_options=ACCESS_OPTIONS,
     cluster=cluster,
     pools=pools,
+    market=market,
     kubeconfig_command="civo kubernetes config {name} --region {region} --save",
 )

@@ -20,14 +20,13 @@ from ..._core.run import Run
 from ..._core.versions import is_within, version_numbers
 from ..._model.pool import Pool
 from ..._plan.writes import created, deleted, updated
-from ..._pools.plan import Planner
-from ..._pools.provider import Write
+from ..._pools.quotas import QuotaCheck
 from .adapter import CivoPools
 from .cluster import CLUSTERS, CivoCluster
+from .first_pool import FirstPool, plan_new_pools
 from .network import EVERYONE, Networking, is_in_use
 from .node_pool import markers
 from .options import Options
-from .rules import RULES
 
 
 class CivoManager:
@@ -75,8 +74,7 @@ class CivoManager:
             preflight.doubt(f"Civo has deprecated the version {version}.", "Leave it out to get Civo's default.")
         # After a role's preflight of the cluster comes that of the pools.
         if not request.preflight:
-            writes = [Write(pool, None, frozenset()) for pool in self._new_pools(request, kind)]
-            self._pools.check(writes, [], preflight)
+            QuotaCheck(self._pools.market, preflight).checked(plan_new_pools(self._pools, request, kind))
 
     def plan_removal(self, request: ClusterRequest, removal: Removal) -> ClusterPlan:
         steps, kept = [], []
@@ -141,7 +139,7 @@ class CivoManager:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}", request.name):
             raise refuse(request.title, "has a name that Civo refuses", "Use at most 63 letters, digits, '-' or '.'.")
         kind = options.type or "k3s"
-        first = self._first_pool(request, kind)
+        first = FirstPool.choose(self._pools, request, kind)
         network_id = self._networking.network_id(options.network, request.where("network"))
         settings = {
             "cluster_type": kind,
@@ -190,21 +188,6 @@ class CivoManager:
             raise refuse(request.where("api_cidrs"), cause, next_step)
         return []
 
-    def _first_pool(self, request: ClusterRequest, kind: str) -> Pool:
-        """The pool to create the cluster with, as Civo makes none without.
-
-        Every pool is checked, and one with no GPUs is preferred.
-        """
-        pools = self._new_pools(request, kind)
-        if not pools:
-            raise refuse(request.title, "has no pool, and Civo makes no cluster without one", "List one in pools.")
-        return min(pools, key=lambda pool: bool(pool.gpu))
-
-    def _new_pools(self, request: ClusterRequest, kind: str) -> list[Pool]:
-        defaults = request.pool_defaults | {"civo.cluster_type": kind}
-        planner = Planner(rules=RULES, predict=self._pools.predict, defaults=defaults, allow_replace=())
-        return [step.target for step in planner.plan(list(request.pools), [], []).steps if step.target]
-
     @cached_property
     def _versions(self) -> list[Json]:
         return list(self._cluster.civo.call("GET", "/kubernetes/versions", "list the Kubernetes versions"))
@@ -232,20 +215,25 @@ class CivoManager:
 
         return max(matching, key=rank)
 
-    def _create(self, settings: Json, firewall_name: str, first: Pool) -> Operation:
-        cluster, fields = self._cluster, first.fields
-        pool = {"id": first.name, "size": fields.instance_type, "count": fields.count}
+    def _create(self, settings: Json, firewall_name: str, first: FirstPool) -> Operation:
+        cluster = self._cluster
         body = {
             **settings,
             "name": cluster.name,
             "instance_firewall": (self._networking.firewall(firewall_name) or {}).get("id", firewall_name),
-            "pools": [{**pool, "public_ip_node_pool": fields["civo.public_ip"]}],
             "tags": f"{CIVO_CREATED_TAG} {CIVO_UNMARKED_POOL_TAG}{first.name}",
         }
-        with self._run.writing("started creating the cluster"):
-            cluster.civo.create(CLUSTERS, f"create {cluster.title}", body, cluster.exists)
+
+        def create_with(target: Pool) -> None:
+            fields = target.fields
+            pool = {"id": first.name, "size": fields.instance_type, "count": fields.count}
+            pools = [{**pool, "public_ip_node_pool": fields["civo.public_ip"]}]
+            with self._run.writing("started creating the cluster"):
+                cluster.civo.create(CLUSTERS, f"create {cluster.title}", body | {"pools": pools}, cluster.exists)
+
+        accepted = yield from first.accepted(create_with, self._run)
         yield ALL_SENT
-        yield from self._finish(first)
+        yield from self._finish(accepted)
 
     def _finish(self, target: Pool | None) -> Operation:
         """Label the first pool. A later run only marks it, as jobs may run there by now and taints need consent."""

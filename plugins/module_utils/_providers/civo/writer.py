@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from ..._cloud_api.pools import created_meanwhile, require_no_growth
 from ..._cloud_api.rebase import rebased
 from ..._clusters.model import ClusterStatus
-from ..._core.errors import NotFoundError
+from ..._core.errors import InputError, NotFoundError
 from ..._core.inputs import Json
 from ..._core.operations import ALL_SENT, Operation, until, when_free
 from ..._core.run import Run
 from ..._model.pool import Fields, Pool, Status
+from ..._pools.machines import NodeMachine
 from ..._pools.provider import health_error
 from .catalog import Catalog
 from .cluster import CivoCluster
@@ -81,6 +82,33 @@ class Writer:
         yield from when_free(start)
         yield ALL_SENT
         yield from until(lambda: "deleting" if self._read(pool_id) else None)
+
+    def recycle(self, pool: Pool, machine: NodeMachine, size: int) -> Operation:
+        """Has Civo give one machine up and build another, which leaves the pool's size as it is."""
+        pool_id = pool.provider_names[0]
+
+        def start() -> None:
+            if hostname := self._hostname_of(pool_id, machine):
+                with self.run.writing(f"started recycling node {machine.name}"):
+                    path, action = f"{self.cluster.path}/recycle", f"recycle node {machine.name}"
+                    self.cluster.civo.call("POST", path, action, {"hostname": hostname})
+
+        yield from when_free(start)
+        if (now := self._read(pool_id)) and now.fields.count < size:
+            yield from self.update(now, replace(now, fields=now.fields.replace(count=size)), frozenset({"count"}))
+
+    def _hostname_of(self, pool_id: str, machine: NodeMachine) -> str | None:
+        """None if the machine is gone. It is found by its id, as the next one might get its name."""
+        self.cluster.refresh()
+        key, value = (
+            ("id", machine.provider_id.rpartition("/")[2]) if machine.provider_id else ("hostname", machine.name)
+        )
+        for pool in self.cluster.found.get("pools") or ():
+            for instance in (each for each in pool.get("instances") or () if each.get(key) == value):
+                if pool["id"] != pool_id:
+                    raise InputError(f"Civo has node {machine.name} in pool '{pool['id']}'.", "Check its labels.")
+                return str(instance["hostname"])
+        return None
 
     def _follow(self, before: Fields, target: Pool, doing: str) -> Operation:
         pool_id = target.provider_names[0]
