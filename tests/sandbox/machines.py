@@ -18,6 +18,7 @@ class Machine:
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: Sequence[Mapping[str, str]] = ()  # as in a Node's spec
     provider_id: str = ""
+    reboots: int = 0  # each gives its Node a new boot id
     arch: str = "amd64"
     os_image: str = "Ubuntu 24.04.3 LTS"
     kubelet_version: str = "v1.34.3"

@@ -4,6 +4,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._pools.machines impor
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.contract.harness import CLUSTER, Harness
+from tests.sandbox.kube.nodes import node_info
 from tests.sandbox.otc import Otc
 from tests.sandbox.otc.node_pools import layout
 from tests.sandbox.otc.nodes import machine
@@ -106,13 +107,10 @@ class Cloud(Harness):
 
     def machines(self, name):
         pools = (pool for pool in self.cluster.pools.values() if pool.name.startswith(f"{name}-eu-de"))
-        found = [(machine(self.cloud, self.cluster, pool, server), server) for pool in pools for server in pool.servers]
+        found = (machine(self.cloud, self.cluster, pool, server) for pool in pools for server in pool.servers)
         return [
-            (
-                NodeMachine(name=each.name, provider_id=each.provider_id, labels=each.labels),
-                self.cluster.reboots[server],
-            )
-            for each, server in found
+            (NodeMachine(name=each.name, provider_id=each.provider_id, labels=each.labels), node_info(each)["bootID"])
+            for each in found
         ]
 
     def make_stuck(self, name):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 import zlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -60,6 +61,7 @@ def healthy_conditions() -> list[Object]:
 def node_info(machine: Machine) -> Object:
     return {
         "architecture": machine.arch,
+        "bootID": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{machine.name} {machine.provider_id} {machine.reboots}")),
         "containerRuntimeVersion": machine.container_runtime,
         "kernelVersion": "6.8.0",
         "kubeletVersion": machine.kubelet_version,

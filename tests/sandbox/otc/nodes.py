@@ -53,6 +53,7 @@ def machine(otc: Otc, cluster: CceCluster, pool: NodePool, server: int) -> Machi
         labels=labels,
         taints=template.get("taints", []),
         provider_id=cluster.node_id(server),
+        reboots=cluster.reboots[server],
         os_image=template["os"],
         gpus=int(count or 0),
         gpu_model=model.upper().replace("-", " "),
