@@ -37,6 +37,7 @@ def test_a_cluster_is_made_with_its_group_and_a_system_pool_and_leaves_nothing(a
     assert aks.contents() == empty
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("system", [{"name": "system"}, {"name": "core-pool", "aks": {"mode": "System"}}])
 def test_a_listed_system_pool_comes_with_the_cluster_as_it_was_planned(aks, system):
     pools = [aks.pool(), {"instance_type": aks.cpu_type, "count": 1, "labels": {"a": "b"}, **system}]
@@ -69,6 +70,7 @@ def test_the_options_reach_the_cluster_and_a_later_difference_is_refused(aks):
     assert "does not upgrade" in str(refusal(aks, version="1.37"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "said"),
     [
@@ -118,6 +120,7 @@ def test_a_creation_that_fails_names_the_cause_and_can_be_torn_down(aks):
     assert aks.contents() == empty
 
 
+@pytest.mark.slow
 def test_a_cluster_that_is_never_built_is_torn_down(aks):
     aks.cloud.operation_seconds = 10**6
     aks.build(wait=False)
@@ -165,6 +168,7 @@ def test_our_group_stays_if_it_holds_anything_else_even_unseen(aks, granted, why
     assert (result["exists"], why in result["kept"][0], len(manager.other_resources)) == (False, True, 1)
 
 
+@pytest.mark.slow
 def test_what_comes_into_the_group_while_the_cluster_goes_is_spared(aks):
     aks.build()
     others = aks.cloud.manager.other_resources

@@ -68,6 +68,7 @@ def test_the_recorded_gpu_pool_moves_to_a_size_with_less_local_disk(aks):
     assert aks.held(f"{name}r1")["osDiskSizeGB"] == 176
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("disk", "sent"),
     [
@@ -103,7 +104,7 @@ def test_a_pool_of_virtual_machines_has_its_gpus_and_a_stopped_one_is_named(aks)
     assert [("night" in warning, "stopped" in warning) for warning in aks.run.warnings] == [(True, True)]
 
 
-@pytest.mark.parametrize("mode", ["DynamicIndividual", "StaticBlock"])
+@pytest.mark.parametrize("mode", [pytest.param("DynamicIndividual", marks=pytest.mark.slow), "StaticBlock"])
 def test_new_pools_follow_the_system_pools_subnets_and_are_created_in_turn(aks, mode):
     aks.cluster = aks.cloud.seed_cluster("cni", vnetSubnetID=NODES, podSubnetID=PODS, podIPAllocationMode=mode)
     pools = [aks.pool(), aks.pool("gpub"), aks.pool("gpuc", aks={"subnet": OTHER_NODES, "pod_subnet": OTHER_PODS})]
@@ -129,6 +130,7 @@ def test_a_pool_that_was_evicted_below_its_minimum_is_left_to_the_autoscaler(aks
     assert aks.apply(pool | {"autoscaling": {"min": 3, "max": 4}})["pools"][0]["count"] == 3
 
 
+@pytest.mark.slow
 def test_the_system_of_a_windows_pool_is_changed_by_a_successor(aks):
     aks.make_foreign_pool("gpua", osType="Windows", osSKU="Windows2022", vmSize=aks.cpu_type)
     pool = {"name": "gpua", "aks": {"os_sku": "Windows2025"}}
@@ -166,6 +168,7 @@ def test_whether_managed_gpus_can_autoscale_is_for_aks_to_say(aks):
     assert (error.kind, "preview" in aks.run.warnings[0]) == ("refused", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [A10, "Standard_NC144ds_xl_RTXPRO6000BSE_v6"])
 @pytest.mark.parametrize(
     ("driver", "values", "is_refused"),
@@ -177,6 +180,7 @@ def test_a_size_that_needs_a_grid_driver_does_not_get_the_operators_usual_one(ak
         desired_stack(request_of({"pools": pools, "operator_values": values}), Facts())
 
 
+@pytest.mark.slow
 def test_a_stuck_growth_is_waited_for_without_the_right_to_abort_it(aks):
     aks.apply(aks.pool(count=3))
     aks.make_stuck("gpua")

@@ -54,6 +54,7 @@ def test_no_successor_is_built_if_the_old_pool_could_not_be_deleted(aks):
     assert "lock 'keep'" in aks.run.warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "properties", "words"),
     [
