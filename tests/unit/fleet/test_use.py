@@ -2,17 +2,21 @@
 
 import json
 from base64 import b64encode
+from dataclasses import replace
+from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import pytest
-from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import InputError
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ForbiddenError, InputError
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.run import Run
 from ansible_collections.gpuready.k8s.plugins.module_utils._fleet.use import hardware_query, idle_query
 from ansible_collections.gpuready.k8s.plugins.module_utils._kube.access import build_kubeconfig
+from ansible_collections.gpuready.k8s.plugins.module_utils._model.market import Marketplace
+from ansible_collections.gpuready.k8s.plugins.module_utils._services.providers import PROVIDERS
 
 from tests.sandbox.cloudkit.server import HttpResponse, LoopbackServer
 from tests.unit.doctor.objects import node, pod
-from tests.unit.fleet.support import MIG_A100, PRICES, SHARED_L4, fleet, h100, job
+from tests.unit.fleet.support import H100, MIG_A100, PRICES, SHARED_L4, fleet, h100, job
 
 EXPORTER = "/api/v1/namespaces/gpu/pods/dcgm-exporter-{}:9400/proxy/metrics"
 PROMETHEUS = "/api/v1/namespaces/monitoring/pods/prometheus-0:9090/proxy/api/v1/query"
@@ -34,7 +38,7 @@ class Server(LoopbackServer):
 
     def count(self, run=None, **params):
         kubeconfig = build_kubeconfig("c", f"http://127.0.0.1:{self.port}", "", {"token": "a-token"})
-        return fleet(run, kubeconfig=kubeconfig, prices=PRICES, **params)
+        return fleet(run, **{"kubeconfig": kubeconfig, "prices": PRICES, **params})
 
     def add_exporter(self, on, *lines):
         exporter = pod(on, "dcgm-exporter")
@@ -133,3 +137,19 @@ def test_bad_options_are_refused_before_any_call(server, params):
     with pytest.raises(InputError):
         server.count(**params)
     assert server.asked == []
+
+
+def test_a_cloud_prices_each_machine_as_it_was_bought_and_its_failure_is_a_note(server, monkeypatch):
+    class Market(Marketplace):
+        def hourly_price(self, machine):
+            if machine.type == "g6.12xlarge":
+                raise ForbiddenError("No right.", "Grant it.")
+            return {(False, ()): 50, (True, ("z1",)): 20}[machine.spot, machine.zones]
+
+    cloud = SimpleNamespace(market=Market())
+    monkeypatch.setitem(PROVIDERS, "eks", replace(PROVIDERS["eks"], pools=lambda *_: cloud))
+    spot = {"eks.amazonaws.com/capacityType": "SPOT", "topology.kubernetes.io/zone": "z1"}
+    server.objects += [h100("b", labels=H100 | spot), node("c", 16, SHARED_L4, "infer")]
+    result = server.count(provider="eks", prices=None)
+    assert {each["name"]: each["cost_per_hour"] for each in result["pools"]} == {"train": 70, "infer": None}
+    assert result["clusters"][0]["notes"][-1] == "The cloud's prices could not be read. No right."
