@@ -99,7 +99,7 @@ class Contents:
                 self._components[daemonset] = component_of_pod(pod)
             self.shows_dra |= self._components[daemonset] is Component.DRA_DRIVER
             if is_running and self._components[daemonset] is Component.DCGM_EXPORTER:
-                own = next((each for each in containers if "exporter" in each.get("name", "")), {})
+                own: Json = next((each for each in containers if "exporter" in each.get("name", "")), {})
                 self.exporters[pod["spec"]["nodeName"]] = _proxy_path(key, own, _EXPORTER_PORT)
             return
         for container in containers if is_running else ():

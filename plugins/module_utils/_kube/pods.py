@@ -64,7 +64,7 @@ def gpus_asked(spec: Json) -> dict[str, int]:
 
     A sidecar runs beside the containers, and any other init container before them.
     """
-    if len(containers := spec.get("containers") or ()) == 1 and not spec.get("initContainers"):
+    if len(containers := spec.get("containers") or []) == 1 and not spec.get("initContainers"):
         return gpu_resources((containers[0].get("resources") or {}).get("limits"))  # most pods need no sums
     together: Counter[str] = Counter()
     before: Counter[str] = Counter()
