@@ -37,7 +37,9 @@ options:
     choices: [present, absent]
     default: present
   create:
-    description: Whether a missing cluster is created. Otherwise it is a failure.
+    description:
+      - Whether a missing cluster is created. Otherwise it is a failure.
+      - On AKS the default does not apply, and a cluster is created only if the task states V(true).
     type: bool
     default: true
   keep_foreign:
@@ -190,7 +192,7 @@ failure:
   type: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.basic import AnsibleModule, _load_params
 
 from ..module_utils._clusters.request import CLUSTER_OPTIONS
 from ..module_utils._module import run_module
@@ -201,7 +203,11 @@ ARGUMENT_SPEC = {**PROVIDER_OPTIONS, **CLUSTER_OPTIONS}
 
 
 def main() -> None:
-    run_module(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), ensure_cluster)
+    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
+    # Only the raw options tell a stated value from the default.
+    if "create" not in _load_params():
+        module.params["create"] = None
+    run_module(module, ensure_cluster)
 
 
 if __name__ == "__main__":

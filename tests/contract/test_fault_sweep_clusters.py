@@ -139,7 +139,7 @@ def aks(monkeypatch, removes):
     with started(harness_of("aks"), monkeypatch) as cloud:
         azure, place = cloud.cloud, {"resource_group": "fresh", "region": "eastus2"}
         if removes:
-            run_gpu_cluster(cloud, "new", **place)
+            run_gpu_cluster(cloud, "new", create=True, **place)
 
         def end_state():
             return {name: (each.state, list(each.pools)) for name, each in azure.clusters.items()}, azure.manager.groups

@@ -97,7 +97,7 @@ def test_civo(cloud, cidrs, flags):
 @pytest.mark.parametrize(("ranges", "flags"), [(None, {"open_api"}), (["192.0.2.0/24"], set())])
 def test_aks(cloud, ranges, flags):
     place = {"resource_group": "fresh", "region": "eastus2"}
-    options = {"pools": [cloud.pool()], "aks": {"authorized_ip_ranges": ranges}, **place}
+    options = {"pools": [cloud.pool()], "aks": {"authorized_ip_ranges": ranges}, "create": True, **place}
 
     def whole_plan():
         only = {"plan_only": True, "preflight": True}

@@ -15,4 +15,4 @@ def run_gpu_cluster(cloud, name=CLUSTER, check=False, **options):
     assert not checked.error_messages
     plan_only = checked.validated_parameters["plan_only"]
     cloud.run = Run(check_mode=check or plan_only, plan_only=plan_only, clock=cloud.clock, show=cloud.progress.append)
-    return ensure_cluster(checked.validated_parameters, cloud.run)
+    return ensure_cluster(checked.validated_parameters | ({} if "create" in options else {"create": None}), cloud.run)

@@ -70,7 +70,7 @@ class ClusterRequest:
             provider=rules.name,
             title=title,
             present=params["state"] == "present",
-            create=params["create"],
+            create=rules.creates_cluster_by_default if params["create"] is None else params["create"],
             keep_foreign=params["keep_foreign"],
             version=None if inputs.is_blank(version) else inputs.text(version, f"{title}: version"),
             pools=tuple(spec for spec in specs if spec.present),

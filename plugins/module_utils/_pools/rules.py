@@ -24,6 +24,7 @@ class FieldRule:
     # Whether a stated value (first) means the same as the live one, such as a name and its ARN.
     same: Callable[[Any, Any], bool] = operator.eq
     when_adopted: ChangeClass | None = None
+    replaces_if_allowed: bool = False  # where allow_replace names the pool, a successor brings the change instead
     derived: bool = False  # computed by the adapter, and never stated
     in_companion: bool = False  # it is written to an object beside the pool, which a plan shows instead
     secret: bool = False  # its values can hold secrets, so no plan and no import shows them
@@ -62,8 +63,16 @@ class Rules:
     attaches_gpus: Callable[[str], bool] = lambda instance_type: False
     # The pool that a new cluster gets unasked. No inventory need list it.
     first_pool: str | None = None
+    # Whether gpu_cluster creates a missing cluster when its task leaves `create` out.
+    creates_cluster_by_default: bool = True
     # Further checks that need no call to the provider.
     check: Callable[[PoolSpec], None] = lambda spec: None
+
+    def preferring_successors(self) -> Rules:
+        """The rules for a pool that may be replaced."""
+        either = {name: rule for name, rule in self.fields.items() if rule.replaces_if_allowed}
+        fixed = {name: replace(rule, change=ChangeClass.REPLACE) for name, rule in either.items()}
+        return replace(self, fields={**self.fields, **fixed})
 
     def lasting(self, fields: Fields) -> Fields:
         """A live pool's fields, less what the cloud moves by itself."""

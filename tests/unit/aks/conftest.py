@@ -20,7 +20,7 @@ class Aks(Cloud):
 
     def build(self, name="new", **options):
         """gpu_cluster, for a cluster and a resource group that the subscription starts without."""
-        return run_gpu_cluster(self, name, **_NEW | options)
+        return run_gpu_cluster(self, name, **_NEW | {"create": True} | options)
 
     def fill(self, *pools, **options):
         return self.apply(*pools, cluster="new", **_NEW | options)

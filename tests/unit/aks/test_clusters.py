@@ -1,7 +1,11 @@
 """A cluster from an empty subscription and back."""
 
+import json
+
 import pytest
+from ansible.module_utils.testing import patch_module_args
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import GpuReadyError
+from ansible_collections.gpuready.k8s.plugins.modules import gpu_cluster
 
 from tests.contract.test_fault_sweep_clusters import TEARDOWN
 from tests.unit.aks.networks import NODES, PODS
@@ -174,3 +178,12 @@ def test_what_comes_into_the_group_while_the_cluster_goes_is_spared(aks):
     others = aks.cloud.manager.other_resources
     aks.cloud.timeline.after(10, lambda: others.append(f"{GROUP}/providers/Microsoft.Storage/storageAccounts/late"))
     assert "late" in aks.build(**TEARDOWN)["kept"][0]
+
+
+@pytest.mark.parametrize(("stated", "kind"), [({}, "not_found"), ({"create": True}, None)])
+def test_the_module_creates_a_cluster_only_where_create_is_stated(aks, capsys, stated, kind):
+    options = {"provider": "aks", "name": "typo", "region": "eastus2", "preflight": True, **aks.access(), **stated}
+    with patch_module_args(options), pytest.raises(SystemExit):
+        gpu_cluster.main()
+    result = json.loads(capsys.readouterr().out)
+    assert (result.get("failure", {}).get("kind"), result["changed"]) == (kind, kind is None)

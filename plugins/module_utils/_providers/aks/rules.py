@@ -92,6 +92,7 @@ RULES = Rules(
     is_vital=lambda pool: pool.fields["aks.mode"] == "System",
     vital_kind="System pool",
     first_pool=FIRST_POOL,
+    creates_cluster_by_default=False,
     restores_minimum=True,
     check=_check,
     fields={
@@ -167,7 +168,9 @@ RULES = Rules(
             ChangeClass.DISRUPTIVE,
             inputs.text,
             same=same_but_for_case,
-            doc="The nodes' system, such as V(AzureLinux). On a Windows pool a change makes a new pool.",
+            replaces_if_allowed=True,
+            doc="The nodes' system, such as V(AzureLinux). A change makes a new pool if C(allow_replace) names the "
+            "pool, which a Windows pool needs.",
             default="AKS's",
         ),
         "aks.max_pods": FieldRule(
