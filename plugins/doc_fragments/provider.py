@@ -704,8 +704,8 @@ options:
         C(eviction_policy): What becomes of an evicted spot machine, V(Delete) or V(Deallocate). Default: AKS's. A
         change makes a new pool.
       - >-
-        C(os_sku): The nodes' system, such as V(AzureLinux). On a Windows pool a change makes a new pool. Default:
-        AKS's. A change is disruptive.
+        C(os_sku): The nodes' system, such as V(AzureLinux). A change makes a new pool if C(allow_replace) names the
+        pool, which a Windows pool needs. Default: AKS's. A change is disruptive.
       - >-
         C(max_pods): The most pods on a node. Default: AKS's. A change makes a new pool.
       - >-

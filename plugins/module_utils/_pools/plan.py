@@ -158,6 +158,7 @@ class Planner:
     allow_replace: Collection[str]
     shopper: Shopper = field(default_factory=lambda: Shopper(Marketplace(), PriceList({})))
     moves_back: Collection[str] = ()  # the pools that are to leave their fallback
+    prefers_successors: Collection[str] = ()  # the pools that are replaced for a change that could also roll them
     # The preflight, whose refusals so come together with those of the other pools. It may rule out attempts.
     check: Callable[[list[Step], list[Pool]], tuple[list[Step], list[GpuReadyError]]] = lambda steps, _: (steps, [])
 
@@ -170,8 +171,10 @@ class Planner:
         faults: list[GpuReadyError] = []
         for spec in specs:
             generations = sorted((pool for pool in pools if pool.name == spec.name), key=lambda pool: pool.generation)
+            is_moving = spec.name in self.prefers_successors or len(generations) > 1
+            planner = replace(self, rules=self.rules.preferring_successors()) if is_moving else self
             try:
-                step = self._present(spec, generations) if spec.present else _absent(spec, generations)
+                step = planner._present(spec, generations) if spec.present else _absent(spec, generations)
                 _check_name_is_free(spec, step, [*pools, *(other.target for other in steps if other.target)])
                 steps.append(_with_leftovers(step, leftovers))
             except InputError as error:

@@ -69,6 +69,7 @@ class Reconciler:
             shopper=Shopper(provider.market, self._prices),
             allow_replace=request.allow_replace,
             moves_back=request.allow_replace,
+            prefers_successors=request.allow_replace,
             check=self._check,
         )
         self._built: set[str] = set()

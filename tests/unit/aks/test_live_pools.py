@@ -201,3 +201,15 @@ def test_a_cloud_with_an_older_api_is_told_how_to_ask_for_it(aks):
     assert "aks_api_version" in str(refusal(aks, aks.pool()))
     aks.apply(aks.pool(), aks_api_version="2025-10-01")
     assert aks.held()["gpuProfile"] == {"driver": "Install"}
+
+
+def test_a_new_system_comes_with_a_successor_where_allow_replace_names_the_pool(aks):
+    aks.apply(aks.pool(), aks.pool("other"))
+    aks.nodes.gpu_pods = ["ml/train"]
+    pool, other = (aks.pool(name, aks={"os_sku": "AzureLinux"}) for name in ("gpua", "other"))
+    assert "allow_disruption" in str(refusal(aks, other, **REPLACE))
+
+    (step,) = aks.apply(pool, **REPLACE)["plan"]
+    assert (step["action"], step["changes"][0]["class"]) == ("replace", "replace")
+    assert (aks.resources(), aks.held("gpuar1")["osSKU"]) == (["gpuar1", "other", "system"], "AzureLinux")
+    assert_settled(aks, pool)
