@@ -523,8 +523,9 @@ options:
       - >-
         C(instance_type): One type. TPU types are refused. A change makes a new pool.
       - >-
-        C(gpu): N1 types take one such as C({model: nvidia-tesla-t4, count: 2}). Default: the machine type's own. A
-        change makes a new pool.
+        C(gpu): N1 types take one such as C({model: T4, count: 2}). With no C(instance_type) it chooses the type.
+        Google's prices are not read, so that is the smallest unless C(gpu_prices) names one. Default: the machine
+        type's own. A change makes a new pool.
       - >-
         C(count): It must divide over the pool's zones. Growth that would shrink a fuller zone is refused. Default: one
         node in each zone. A change is made in place.

@@ -18,13 +18,15 @@ class Machine:
     spot: bool = False
     reserved: bool = False
     zones: tuple[str, ...] = ()  # empty: any
+    is_time_limited: bool = False
 
     @classmethod
     def all_of(cls, pool: Pool) -> list[Machine]:
         """One for each of the pool's types."""
         fields = pool.fields
         return [
-            cls(name, pool.gpu, fields.spot, bool(fields.reservation), fields.zones) for name in fields.instance_types
+            cls(name, pool.gpu, fields.spot, bool(fields.reservation), fields.zones, pool.is_time_limited)
+            for name in fields.instance_types
         ]
 
 

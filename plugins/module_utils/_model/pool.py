@@ -302,6 +302,7 @@ class Pool:
     provider_taints: tuple[Taint, ...] = ()
     preinstalled: Preinstalled = field(default_factory=Preinstalled)
     nvidia_default_runtime: bool = False
+    is_time_limited: bool = False  # the cloud lends its machines only for a set time
     fabric: str | None = None
     stack_hints: StackHints | None = None
     # Facts that only this provider has and that the GPU stack needs. They are returned, so never a secret.

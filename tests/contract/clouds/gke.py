@@ -1,3 +1,5 @@
+from ansible_collections.gpuready.k8s.plugins.module_utils._pools.machines import NodeMachine
+
 from tests.contract.harness import CLUSTER, Harness
 from tests.sandbox.google import Google
 
@@ -50,6 +52,7 @@ class Cloud(Harness):
         "gke.auto_repair": (True, False),
         "gke.auto_upgrade": (False, True),
     }
+    has_early_signs = True
     harmful_in_place = "gke.auto_upgrade"
     unsized_kinds = ("without instance groups",)
     left_behind = ("disk.type pd-balanced", "minCpuPlatform")
@@ -62,6 +65,7 @@ class Cloud(Harness):
         for name, value in google.env.items():
             self.monkeypatch.setenv(name, value)
         google.seed_cluster(CLUSTER)
+        google.deletes_unfinished_pools = True  # tests/unit/gke/test_market.py has the other case
         return google
 
     def access(self):
@@ -69,6 +73,18 @@ class Cloud(Harness):
 
     def autoscale(self, name, size):
         self.cloud.autoscale(CLUSTER, name, size)
+
+    def machines(self, name):
+        with self.cloud.current_state():
+            pool = self.cloud.clusters.named(CLUSTER).pools[name]
+            return [
+                (
+                    NodeMachine(name=each, provider_id=f"gce://{self.cloud.project}/{zone}/{each}", labels={}),
+                    pool.resets[each],
+                )
+                for zone in pool.running
+                for each in pool.machines(zone)
+            ]
 
     def make_foreign_pool(self, name, config=(), **settings):
         usual = {

@@ -18,6 +18,7 @@ ATTACHABLE = {"nvidia-tesla-t4": (4, "abc"), "nvidia-tesla-v100": (8, "a")}
 
 @dataclass(frozen=True)
 class MachineType:
+    vcpus: int = 0
     accelerator: str = ""
     count: int = 0
     local_ssds: int = 0
@@ -26,24 +27,24 @@ class MachineType:
 
 
 MACHINE_TYPES = {
-    "e2-medium": MachineType(),
-    "e2-standard-2": MachineType(),
-    "e2-standard-4": MachineType(),
-    "c4a-standard-4": MachineType(architecture="ARM64"),
-    "n1-standard-8": MachineType(),
-    "n1-standard-16": MachineType(),
-    "g2-standard-4": MachineType("nvidia-l4", 1, zones="abc"),
-    "g2-standard-8": MachineType("nvidia-l4", 1, zones="abc"),
-    "g2-standard-48": MachineType("nvidia-l4", 4, zones="abc"),
-    "a2-highgpu-1g": MachineType("nvidia-tesla-a100", 1),
-    "a3-highgpu-1g": MachineType("nvidia-h100-80gb", 1, 2, "ac"),
-    "a3-highgpu-8g": MachineType("nvidia-h100-80gb", 8, 16, "ac"),
-    "a3-edgegpu-8g": MachineType("nvidia-h100-80gb", 8, 16, "a"),
-    "a3-megagpu-8g": MachineType("nvidia-h100-mega-80gb", 8, 16, "ac"),
-    "a3-ultragpu-8g": MachineType("nvidia-h200-141gb", 8, 32, "b"),
-    "a4-highgpu-8g": MachineType("nvidia-b200", 8, 32, "b"),
-    "a4x-highgpu-4g": MachineType("nvidia-gb200", 4, 4, "a", "ARM64"),
-    "ct5lp-hightpu-4t": MachineType("ct5lp", 4, zones="a"),
+    "e2-medium": MachineType(2),
+    "e2-standard-2": MachineType(2),
+    "e2-standard-4": MachineType(4),
+    "c4a-standard-4": MachineType(4, architecture="ARM64"),
+    "n1-standard-8": MachineType(8),
+    "n1-standard-16": MachineType(16),
+    "g2-standard-4": MachineType(4, "nvidia-l4", 1, zones="abc"),
+    "g2-standard-8": MachineType(8, "nvidia-l4", 1, zones="abc"),
+    "g2-standard-48": MachineType(48, "nvidia-l4", 4, zones="abc"),
+    "a2-highgpu-1g": MachineType(12, "nvidia-tesla-a100", 1),
+    "a3-highgpu-1g": MachineType(26, "nvidia-h100-80gb", 1, 2, "ac"),
+    "a3-highgpu-8g": MachineType(208, "nvidia-h100-80gb", 8, 16, "ac"),
+    "a3-edgegpu-8g": MachineType(208, "nvidia-h100-80gb", 8, 16, "a"),
+    "a3-megagpu-8g": MachineType(208, "nvidia-h100-mega-80gb", 8, 16, "ac"),
+    "a3-ultragpu-8g": MachineType(224, "nvidia-h200-141gb", 8, 32, "b"),
+    "a4-highgpu-8g": MachineType(224, "nvidia-b200", 8, 32, "b"),
+    "a4x-highgpu-4g": MachineType(140, "nvidia-gb200", 4, 4, "a", "ARM64"),
+    "ct5lp-hightpu-4t": MachineType(112, "ct5lp", 4, zones="a"),
 }
 
 

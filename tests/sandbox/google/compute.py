@@ -1,4 +1,4 @@
-"""Compute Engine: the catalogue, networks, placement policies, reservations and instance groups."""
+"""Compute Engine: the project, its regions, networks and placement policies, and operations."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ class Compute:
         # By path below the project, such as global/networks/default.
         self.resources: dict[str, Json] = {}
         self._operations: dict[str, Json] = {}
+        self._by_request_id: dict[str, Json] = {}
         self.add("global/networks/default", {"mtu": 1460})
         for number, region in enumerate(catalog.ZONES):
             subnet = {"network": self.link("global/networks/default"), "ipCidrRange": f"10.{128 + number}.0.0/20"}
@@ -39,13 +40,10 @@ class Compute:
             **{f"compute.{kind}.{verb}": partial(run, kind) for kind in _COLLECTIONS for verb, run in verbs.items()},
             "compute.globalOperations.get": self._operation,
             "compute.regionOperations.get": self._operation,
+            "compute.zoneOperations.get": self._operation,
             "compute.projects.get": self._describe,
             "compute.regions.get": self._region,
-            "compute.machineTypes.get": self._machine_type,
-            "compute.acceleratorTypes.get": self._accelerator_type,
             "compute.diskTypes.get": self._disk_type,
-            "compute.reservations.get": self._reservation,
-            "compute.instanceGroupManagers.get": self._instance_group,
         }
 
     def link(self, path: str) -> str:
@@ -72,7 +70,7 @@ class Compute:
 
     def _describe(self, call: Call) -> Json:
         quotas = [{"metric": name, "limit": limit, "usage": self._usage(name)} for name, limit in self.quotas.items()]
-        return {"defaultServiceAccount": self._google.default_account, "quotas": quotas}
+        return {"defaultServiceAccount": self._google.default_account, "quotas": quotas + self._google.market.quotas()}
 
     def _folder(self, kind: str, call: Call) -> str:
         return f"global/{kind}/" if kind in ("networks", "firewalls") else f"regions/{call.ids[1]}/{kind}/"
@@ -100,7 +98,7 @@ class Compute:
             resource["network"] = self.require(network)["selfLink"]
         if kind == "subnetworks":
             self._check_range(resource)
-        return self._start("insert", path, lambda: self.add(path, resource))
+        return self.start("insert", path, lambda: self.add(path, resource))
 
     def _check_range(self, subnet: Json) -> None:
         for other in self.resources.values():
@@ -118,12 +116,24 @@ class Compute:
             raise GoogleError(400, "INVALID_ARGUMENT", message, "resourceInUseByAnotherResource")
         if self._is_pending(path):
             raise GoogleError(400, "INVALID_ARGUMENT", f"The resource '{path}' is not ready", "resourceNotReady")
-        return self._start("delete", path, lambda: self.resources.pop(path))
+        return self.start("delete", path, lambda: self.resources.pop(path))
 
     def _is_pending(self, path: str) -> bool:
         return any(op["targetLink"] == self.link(path) and op["status"] != "DONE" for op in self._operations.values())
 
-    def _start(self, verb: str, path: str, effect: Callable[[], object]) -> Json:
+    def once(self, write: Callable[[Call], Json]) -> Callable[[Call], Json]:
+        """A request with an id that is known already only gets its operation again."""
+
+        def perform(call: Call) -> Json:
+            if not (request_id := call.query.get("requestId")):
+                return write(call)
+            if request_id not in self._by_request_id:
+                self._by_request_id[request_id] = write(call)
+            return self._by_request_id[request_id]
+
+        return perform
+
+    def start(self, verb: str, path: str, effect: Callable[[], object]) -> Json:
         name = f"operation-{len(self._operations) + 1}"
         operation = {"name": name, "operationType": verb, "targetLink": self.link(path), "status": "RUNNING"}
         self._operations[name] = operation
@@ -132,7 +142,8 @@ class Compute:
             effect()
             operation["status"] = "DONE"
 
-        self._google.schedule(finish, 0.2)
+        # Seconds, however long GKE takes.
+        self._google.timeline.after(min(0.2 * self._google.operation_seconds, 20), finish)
         return operation
 
     def _operation(self, call: Call) -> Json:
@@ -144,43 +155,11 @@ class Compute:
     def _region(self, call: Call) -> Json:
         if not (zones := catalog.zones_of(call.ids[1])):
             raise not_found(f"regions/{call.ids[1]}")
-        return {"name": call.ids[1], "zones": [self.link(f"zones/{zone}") for zone in (*zones, *self.ai_zones)]}
-
-    def _machine_type(self, call: Call) -> Json:
-        _, zone, name = call.ids
-        if not (found := catalog.machine_type(name, zone)):
-            raise not_found(f"zones/{zone}/machineTypes/{name}")
-        cards = [{"guestAcceleratorType": found.accelerator, "guestAcceleratorCount": found.count}]
-        return {
-            "name": name,
-            "architecture": found.architecture,
-            "accelerators": cards if found.count else None,
-            "bundledLocalSsds": {"partitionCount": found.local_ssds} if found.local_ssds else None,
-        }
-
-    def _accelerator_type(self, call: Call) -> Json:
-        _, zone, name = call.ids
-        if not (most := catalog.most_cards(name, zone)):
-            raise not_found(f"zones/{zone}/acceleratorTypes/{name}")
-        return {"name": name, "maximumCardsPerInstance": most}
+        links = [self.link(f"zones/{zone}") for zone in (*zones, *self.ai_zones)]
+        return {"name": call.ids[1], "zones": links, "quotas": self._google.market.quotas(call.ids[1])}
 
     def _disk_type(self, call: Call) -> Json:
         _, zone, name = call.ids
         if name not in catalog.DISK_TYPES:
             raise not_found(f"zones/{zone}/diskTypes/{name}")
         return {"name": name}
-
-    def _reservation(self, call: Call) -> Json:
-        _, zone, name = call.ids
-        reservation = self.require(f"zones/{zone}/reservations/{name}")
-        in_use = self._google.clusters.reserved_machines(zone, name)
-        return reservation | {"specificReservation": reservation["specificReservation"] | {"inUseCount": in_use}}
-
-    def _instance_group(self, call: Call) -> Json:
-        _, zone, name = call.ids
-        for pool in self._google.clusters.all_pools():
-            if zone in pool.targets and not pool.hides_groups and pool.group_name(zone) == name:
-                target, running = pool.targets[zone], pool.running.get(zone, 0)
-                actions = {"none": min(running, target), "creating": max(target - running, 0)}
-                return {"name": name, "targetSize": target, "currentActions": actions}
-        raise not_found(f"zones/{zone}/instanceGroupManagers/{name}")

@@ -19,8 +19,26 @@ _DOCUMENTS = {
     "compute/v1/": ("compute.v1",),
     "compute/beta/": ("compute.beta",),
     "v1beta1/": ("container.v1beta1",),
-    "v1/": ("container.v1", "cloudresourcemanager.v1", "iam.v1", "monitoring.v1"),
+    "v1/": ("container.v1", "cloudresourcemanager.v1", "iam.v1", "monitoring.v1", "cloudquotas.v1"),
 }
+# The library ships no document of this API. Its one method here is from the REST reference, and replies pass unshaped.
+_CLOUD_QUOTAS = {
+    "id": "cloudquotas:v1",
+    "name": "cloudquotas",
+    "servicePath": "",
+    "parameters": {},
+    "schemas": {},
+    "methods": {
+        "get": {
+            "id": "cloudquotas.projects.locations.services.quotaInfos.get",
+            "httpMethod": "GET",
+            "path": "v1/projects/{project}/locations/global/services/{service}/quotaInfos/{quota}",
+            "parameters": {},
+            "response": {},
+        }
+    },
+}
+_READS_BY_POST = (".getIamPolicy", ".testIamPermissions", ".listManagedInstances", ".advice.capacity")
 # Optional in GKE's protocol, which so tells false from unset.
 _SENT_WHEN_FALSE = ("enablePrivateNodes", "enablePublicEndpoint")
 _JSON_TYPES: dict[str, Any] = {"string": str, "boolean": bool, "integer": int, "number": int | float, "any": object}
@@ -43,7 +61,7 @@ class Call:
 
     @property
     def is_write(self) -> bool:
-        return self.method["httpMethod"] != "GET" and not self.name.endswith((".getIamPolicy", ".testIamPermissions"))
+        return self.method["httpMethod"] != "GET" and not self.name.endswith(_READS_BY_POST)
 
     def check(self) -> None:
         for name in self.query.keys() - self.method["parameters"].keys() - self.document["parameters"].keys():
@@ -83,7 +101,7 @@ _compiled = cache(re.compile)
 @cache
 def _load(name: str) -> tuple[Json, list[tuple[str, Json]]]:
     file = resources.files("googleapiclient") / "discovery_cache" / "documents" / f"{name}.json"
-    document = json.loads(file.read_bytes())
+    document: Json = _CLOUD_QUOTAS if name == "cloudquotas.v1" else json.loads(file.read_bytes())
     methods = [
         (document["servicePath"] + re.sub(r"\{[^}]+\}", "([^/:]+)", method.get("flatPath", method["path"])), method)
         for method in _methods(document)

@@ -16,7 +16,9 @@ from tests.sandbox.google.container.clusters import Clusters
 from tests.sandbox.google.container.node_pools import NodePools
 from tests.sandbox.google.container.state import GkeCluster
 from tests.sandbox.google.errors import GoogleError, Json
+from tests.sandbox.google.groups import Groups
 from tests.sandbox.google.iam import Iam
+from tests.sandbox.google.market import Market
 from tests.sandbox.google.monitoring import Monitoring
 from tests.sandbox.google.proxy import Proxy
 from tests.sandbox.google.tokens import DUMMY_TOKEN, Tokens
@@ -36,6 +38,8 @@ class Google(StandIn):
         self.gpu_quota = 1000
         # Machine types and zones that are sold out. The sandbox always has one, for runs that cannot steer it.
         self.sold_out = {("a3-megagpu-8g", "us-central1-c")}
+        # Google does not document whether GKE deletes a pool that it is still creating. Users report that it does not.
+        self.deletes_unfinished_pools = False
         self.refuses_accelerator_updates = False
         self.tokens = Tokens()
         self.permissions = rights.EVERYTHING  # the caller's
@@ -47,7 +51,8 @@ class Google(StandIn):
         self.monitoring = Monitoring()
         self.pools = NodePools(self)
         self.clusters = Clusters(self)
-        services = (self.compute, self.iam, self.monitoring, self.pools, self.clusters)
+        self.market = Market(self)
+        services = (self.compute, self.market, Groups(self), self.iam, self.monitoring, self.pools, self.clusters)
         self._handlers = {name: handler for service in services for name, handler in service.handlers().items()}
 
     @cached_property
@@ -109,8 +114,11 @@ class Google(StandIn):
 
     def seed_reservation(self, name: str, zone: str, machine_type: str, count: int, policy: str = "") -> None:
         link = self.compute.link(f"regions/{self.region}/resourcePolicies/{policy}")
+        hardware = MACHINE_TYPES[machine_type]
+        cards = [{"acceleratorType": hardware.accelerator, "acceleratorCount": hardware.count}] * bool(hardware.count)
+        machine = {"machineType": machine_type, "guestAccelerators": cards}
         reservation = {
-            "specificReservation": {"count": count, "instanceProperties": {"machineType": machine_type}},
+            "specificReservation": {"count": count, "instanceProperties": machine},
             "specificReservationRequired": True,
             "resourcePolicies": {"policy": link} if policy else None,
         }

@@ -7,6 +7,13 @@ from collections.abc import Iterable
 from tests.sandbox.google.discovery import Call
 
 ACT_AS = "iam.serviceAccounts.actAs"
+# The methods whose permission has another name.
+_VERBS = {
+    "insert": "create",
+    "listErrors": "get",
+    **dict.fromkeys(("patch", "resize", "deleteInstances"), "update"),
+    **dict.fromkeys(("aggregatedList", "listManagedInstances"), "list"),
+}
 
 
 def _each(service: str, resources: str, verbs: str) -> set[str]:
@@ -14,13 +21,14 @@ def _each(service: str, resources: str, verbs: str) -> set[str]:
 
 
 _NETWORK_READS = _each("compute", "networks subnetworks firewalls routers", "get list") | _each(
-    "compute", "projects regions globalOperations regionOperations", "get"
+    "compute", "projects regions globalOperations regionOperations zoneOperations", "get"
 )
-_MACHINE_READS = _each("compute", "acceleratorTypes machineTypes instanceGroupManagers", "get")
+_MACHINE_READS = _each("compute", "acceleratorTypes machineTypes instanceGroupManagers instances", "get list")
 _ALL_READS = {
     *_NETWORK_READS,
     *_MACHINE_READS,
-    *_each("compute", "diskTypes reservations", "get"),
+    *_each("compute", "diskTypes reservations", "get list"),
+    "compute.advice.capacity",
     *_each("compute", "resourcePolicies", "get list"),
 }
 _ROLES = {
@@ -32,7 +40,13 @@ _ROLES = {
         *_each("compute", "networks subnetworks routers", "create delete"),
     },
     "roles/compute.securityAdmin": _NETWORK_READS | _each("compute", "firewalls", "create delete"),
-    "roles/compute.instanceAdmin.v1": _ALL_READS | _each("compute", "resourcePolicies", "create delete"),
+    "roles/compute.instanceAdmin.v1": {
+        *_ALL_READS,
+        *_each("compute", "resourcePolicies", "create delete"),
+        "compute.instances.reset",
+        "compute.instanceGroupManagers.update",
+    },
+    "roles/cloudquotas.viewer": {"cloudquotas.quotas.get"},
     "roles/iam.serviceAccountUser": _each("iam", "serviceAccounts", "get actAs"),
     "roles/iam.serviceAccountAdmin": _each("iam", "serviceAccounts", "get getIamPolicy setIamPolicy"),
     "roles/resourcemanager.projectIamAdmin": _each("resourcemanager", "projects", "getIamPolicy setIamPolicy"),
@@ -47,11 +61,13 @@ def held_by(roles: Iterable[str]) -> frozenset[str]:
 
 
 def asked_by(call: Call) -> set[str]:
+    if call.name == "cloudquotas.quotaInfos.get":
+        return {"cloudquotas.quotas.get"}
     service, resource, verb = call.name.removeprefix("cloud").split(".")
     if verb == "testIamPermissions":
         return set()
     if service != "container":
-        return {f"{service}.{resource}.{ {'insert': 'create', 'patch': 'update'}.get(verb, verb) }"}
+        return {f"{service}.{resource}.{_VERBS.get(verb, verb)}"}
     if resource == "operations":
         return {"container.operations.get"}
     # Node pools have no permissions of their own.

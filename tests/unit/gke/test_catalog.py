@@ -6,15 +6,13 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._model.machine import
 from ansible_collections.gpuready.k8s.plugins.module_utils._model.pool import Gpu
 from ansible_collections.gpuready.k8s.plugins.module_utils._providers.gke.api import Google
 from ansible_collections.gpuready.k8s.plugins.module_utils._providers.gke.catalog import Catalog
-from ansible_collections.gpuready.k8s.plugins.module_utils._providers.gke.cluster import GkeCluster
 
-from tests.contract.harness import CLUSTER
 from tests.unit.gke.project import A, B, C
 
 
 @pytest.fixture
 def catalog(cloud):
-    return Catalog(GkeCluster(Google(cloud.params(), Run(clock=cloud.clock)), CLUSTER))
+    return Catalog(Google(cloud.params(), Run(clock=cloud.clock)))
 
 
 def test_a_type_is_offered_in_the_zones_that_list_it(catalog):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from urllib.parse import quote
 
@@ -42,6 +43,17 @@ class Google:
     def project_facts(self) -> Json:
         return self.call("GET", self.compute(""), "read the project")
 
+    @cached_property
+    def region_facts(self) -> Json:
+        found = self.find(self.compute(f"regions/{self.region}"), f"read the region {self.region}")
+        if found is None:
+            raise inputs.refuse("the region", f"is '{self.location}', which does not exist", "Correct it.")
+        return found
+
+    @property
+    def region_zones(self) -> list[str]:
+        return sorted(map(short_name, self.region_facts["zones"]))
+
     def url(self, service: str, path: str) -> str:
         return f"{self._endpoint or f'https://{service}.googleapis.com'}/{quote(path, safe='/:@')}"
 
@@ -60,13 +72,15 @@ class Google:
 
     def by_name(self, url: str, action: str) -> dict[str, Json]:
         """A whole Compute Engine collection."""
-        items: dict[str, Json] = {}
+        return {item["name"]: item for page in self.pages(url, action) for item in page.get("items", ())}
+
+    def pages(self, url: str, action: str, method: str = "GET") -> Iterator[Json]:
         query: dict[str, str] = {}
         while True:
-            page = self.rest.call("GET", url, action, query=query).body
-            items |= {item["name"]: item for item in page.get("items", ())}
+            page = self.rest.call(method, url, action, query=query).body
+            yield page
             if not page.get("nextPageToken"):
-                return items
+                return
             query = {"pageToken": page["nextPageToken"]}
 
 

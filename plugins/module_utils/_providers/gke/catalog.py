@@ -13,8 +13,9 @@ from ..._core.nested import dig
 from ..._model.machine import MachineType, Offer
 from ..._model.pool import Gpu
 from ..._model.spec import PoolSpec
-from .api import short_name
-from .cluster import GkeCluster
+from .api import Google, short_name
+from .cards import ATTACHED, CARDS, as_attached, describes, takes_attached_gpus
+from .reservations import free_machines
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +28,9 @@ class ComputeMachineType(MachineType):
 
 
 class Catalog:
-    def __init__(self, cluster: GkeCluster) -> None:
-        self._cluster = cluster
-        self._google = cluster.google
-        self._offered = cache(self._read)
+    def __init__(self, google: Google) -> None:
+        self._google = google
+        self.offered = cache(self._read)
         self.subnets = cache(self._subnets)
 
     def _subnets(self, project: str = "") -> set[str]:
@@ -41,10 +41,9 @@ class Catalog:
 
     def machine_type(self, name: str, zones: Sequence[str] = ()) -> ComputeMachineType:
         """The type of that name, with its offers in `zones` or else in the whole region. Each zone costs a call."""
-        listed = {zone: self._offered(zone, "machineTypes", name) for zone in zones or self._cluster.region_zones}
+        listed = {zone: self.offered(zone, "machineTypes", name) for zone in zones or self._google.region_zones}
         found: Json = next(filter(None, listed.values()), {})
-        card = next(iter(found.get("accelerators") or ()), None)
-        accelerator = Gpu(card["guestAcceleratorType"], card["guestAcceleratorCount"]) if card else None
+        accelerator = accelerator_of(found)
         is_nvidia = accelerator is not None and accelerator.model.startswith("nvidia-")
         return ComputeMachineType(
             name=name,
@@ -65,11 +64,12 @@ class Catalog:
             cause = f"is {name}, whose accelerator ({other}) is a TPU or another that is not NVIDIA's"
             raise refuse(spec.where("instance_type"), cause, "Choose a type with NVIDIA GPUs, or with none.")
         if own := machine.gpu:
-            if spec.fields.gpu not in (None, own):
+            if spec.fields.gpu and not describes(spec.fields.gpu, own):
                 cause = f"differs from the {own.count} {own.model} that {name} always has"
                 raise refuse(spec.where("gpu"), cause, "Remove the field.")
             return machine
         if attached:
+            attached = as_attached(attached)
             self._check_attached(spec, name, zones, attached)
         return replace(machine, gpu=attached)
 
@@ -77,25 +77,31 @@ class Catalog:
         self._in_every_zone(spec, "disk.type", "diskTypes", name, zones)
 
     def _check_attached(self, spec: PoolSpec, machine_type: str, zones: tuple[str, ...], gpu: Gpu) -> None:
-        if not takes_attached_gpus(machine_type) or not gpu.model.startswith("nvidia-"):
+        if not takes_attached_gpus(machine_type):
             cause = f"asks for {gpu.model} on {machine_type}, but only N1 types take attached NVIDIA GPUs"
             raise refuse(
                 spec.where("gpu"), cause, "Use a type such as n1-standard-8, and a model such as nvidia-tesla-t4."
             )
+        if not gpu.model.startswith("nvidia-") or (gpu.model in CARDS and gpu.model not in ATTACHED):
+            cause = f"asks for {gpu.model}, which cannot be attached to {machine_type}"
+            raise refuse(spec.where("gpu"), cause, "State an instance_type that has it: gpu_capacity_info lists them.")
         most = self._in_every_zone(spec, "gpu", "acceleratorTypes", gpu.model, zones)["maximumCardsPerInstance"]
         if gpu.count > most:
             raise refuse(spec.where("gpu"), f"asks for {gpu.count} {gpu.model}", f"A machine takes at most {most}.")
 
     def _in_every_zone(self, spec: PoolSpec, field: str, kind: str, name: str, zones: tuple[str, ...]) -> Json:
-        known = self._cluster.region_zones
+        known = self._google.region_zones
         if unknown := [zone for zone in zones if zone not in known]:
             cause = f"has {', '.join(unknown)}, which {self._google.region} does not have"
             raise refuse(spec.where("zones"), cause, f"Use some of: {', '.join(known)}.")
-        if lacking := [zone for zone in zones if not self._offered(zone, kind, name)]:
-            others = ", ".join(zone for zone in known if self._offered(zone, kind, name))
+        if lacking := [zone for zone in zones if not self.offered(zone, kind, name)]:
+            others = ", ".join(zone for zone in known if self.offered(zone, kind, name))
             next_step = f"Set zones to some of: {others}." if others else "No zone of the region does: check the name."
             raise refuse(spec.where(field), f"is {name}, which is not offered in {', '.join(lacking)}", next_step)
-        return self._offered(zones[0], kind, name) or {}
+        return self.offered(zones[0], kind, name) or {}
+
+    def listing(self, zone: str, kind: str) -> dict[str, Json]:
+        return self._google.by_name(self._google.compute(f"zones/{zone}/{kind}"), f"list the {kind} of {zone}")
 
     def _read(self, zone: str, kind: str, name: str) -> Json | None:
         if not re.fullmatch(r"[a-z][-a-z0-9]*", name):
@@ -127,7 +133,7 @@ class Catalog:
             return found
         if (reserved := dig(machines, "instanceProperties", "machineType")) not in (None, machine_type):
             raise refuse(where, f"is {name}, which holds {reserved}, not {machine_type}", "Use that type.")
-        if (free := int(machines.get("count", 0)) - int(machines.get("inUseCount", 0))) < needed:
+        if (free := free_machines(found)) < needed:
             raise ReservationFullError(
                 f"Pool '{spec.name}' needs {needed} more machines in {zone}, but reservation {name} has {free} free.",
                 "Enlarge the reservation, or ask for fewer. A replacement needs room for both pools at once.",
@@ -135,5 +141,6 @@ class Catalog:
         return found
 
 
-def takes_attached_gpus(machine_type: str) -> bool:
-    return machine_type.startswith(("n1-", "custom-"))
+def accelerator_of(machine_type: Json) -> Gpu | None:
+    card = next(iter(machine_type.get("accelerators") or ()), None)
+    return Gpu(card["guestAcceleratorType"], card["guestAcceleratorCount"]) if card else None

@@ -18,7 +18,7 @@ from ..._kube.access import build_kubeconfig
 from ..._kube.route import ProviderIds
 from ..._model.pool import Pool
 from . import endpoints
-from .api import Google, short_name
+from .api import Google
 from .operations import health_issue_in
 
 _STATUSES = {
@@ -107,14 +107,6 @@ class GkeCluster:
     def server_config(self) -> Json:
         return self.google.call("GET", self.google.container("serverConfig"), "read GKE's versions")
 
-    @cached_property
-    def region_zones(self) -> list[str]:
-        region = self.google.region
-        found = self.google.find(self.google.compute(f"regions/{region}"), f"read the region {region}")
-        if found is None:
-            raise refuse("the region", f"is '{self.google.location}', which does not exist", "Correct it.")
-        return sorted(map(short_name, found["zones"]))
-
     def default_zones(self) -> tuple[str, ...]:
         if self.body:
             return tuple(sorted(self.body["locations"]))
@@ -122,7 +114,8 @@ class GkeCluster:
         if is_zonal:
             return (self.google.location,)
         # An AI zone, such as us-central1-ai1a, restricts machines without accelerators.
-        return tuple(zone for zone in self.region_zones if not re.search(r"-ai[0-9]", zone))[:_DEFAULT_ZONE_COUNT]
+        zones = self.google.region_zones
+        return tuple(zone for zone in zones if not re.search(r"-ai[0-9]", zone))[:_DEFAULT_ZONE_COUNT]
 
     def describe(self) -> Cluster:
         body = self.refresh()

@@ -13,6 +13,7 @@ from .rules import RULES
 
 if TYPE_CHECKING:
     from .adapter import GkePools
+    from .market import GoogleMarket
     from .setup.manager import GkeManager
 
 
@@ -29,10 +30,20 @@ def pools(params: Json, run: Run) -> GkePools:
     return GkePools(cluster(params, run), preflight=bool(params.get("preflight")))
 
 
+def market(params: Json, run: Run) -> GoogleMarket:
+    from .api import Google
+    from .catalog import Catalog
+    from .market import GoogleMarket
+
+    google = Google(params, run)
+    return GoogleMarket(google, Catalog(google))
+
+
 ENTRY = ProviderEntry(
     rules=RULES,
     access_options=ACCESS_OPTIONS,
     cluster=cluster,
     pools=pools,
+    market=market,
     kubeconfig_command="gcloud container clusters get-credentials {name} --location {location} --project {project}",
 )

@@ -15,7 +15,8 @@ from ..._model.pool import Fields, Pool
 from ..._pools.provider import Wanted
 from . import connections, flex_start, gpudirect, labels, review
 from .api import short_name
-from .catalog import Catalog, ComputeMachineType, takes_attached_gpus
+from .cards import takes_attached_gpus
+from .catalog import Catalog, ComputeMachineType
 from .cluster import GkeCluster, RawPool, check_name, is_version, raw_of
 from .counts import reachable_count
 from .fabrics import MANAGED, default_networks, fabric_of

@@ -15,6 +15,8 @@ from . import labels
 from .api import short_name
 from .cluster import GkeCluster, RawPool
 from .fabrics import MANAGED, fabric_of
+from .flex_start import waits_for_capacity
+from .groups import groups_of
 from .operations import health_issue_in
 from .placement import Placement
 
@@ -40,6 +42,7 @@ def described(pool: Pool, cluster: GkeCluster) -> Pool:
             **({POOL_LABEL: pool.name} if pool.ours else {}),
         },
         preinstalled=Preinstalled(bool(gpu and fields["gke.driver"] != "none"), has_plugin, has_plugin),
+        is_time_limited=bool(waits_for_capacity(fields) or fields.get("gke.max_run_seconds")),
         fabric=fabric_of(fields),
         stack_hints=_stack_hints(fields, cluster) if gpu else None,
         details={**details, "zones": fields.zones},
@@ -152,18 +155,13 @@ def _status(status: str, running_machines: int) -> Status:
 
 def read_sizes(body: Json, cluster: GkeCluster) -> tuple[dict[str, int], int]:
     """Each zone's size, and how many machines run. Only a pool's instance groups know either."""
-    google = cluster.google
+    groups = groups_of(body, cluster.google)
     sizes: dict[str, int] = {}
-    running = 0
-    for link in body.get("instanceGroupUrls", ()):
-        zone, _, name = link.split("/")[-3:]
-        url = google.compute(f"zones/{zone}/instanceGroupManagers/{name}")
-        if group := google.find(url, f"read the size of node pool '{body['name']}'"):
-            sizes[zone] = sizes.get(zone, 0) + group.get("targetSize", 0)
-            running += dig(group, "currentActions", "none") or 0
+    for group in groups:
+        sizes[group.zone] = sizes.get(group.zone, 0) + group.size
     if not sizes and body["status"] == "PROVISIONING":
         sizes = dict.fromkeys(body["locations"], int(body.get("initialNodeCount", 0)))
-    return sizes, running
+    return sizes, sum(group.running for group in groups)
 
 
 def _settings(body: Json) -> Fields:

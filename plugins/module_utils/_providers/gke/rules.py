@@ -13,6 +13,7 @@ from ..._model.pool import Fields
 from ..._model.spec import Parser, PoolSpec, positive_number
 from ..._pools.rules import ChangeClass, FieldRule, Rules
 from . import labels
+from .cards import describes, takes_attached_gpus
 from .cluster import is_version
 from .fabrics import MANAGED
 from .flex_start import run_seconds
@@ -133,12 +134,15 @@ RULES = Rules(
     check=_check,
     roll_takes=_roll_takes,
     first_pool=FIRST_POOL,
+    attaches_gpus=takes_attached_gpus,
     fields={
         # The API could roll a pool to another type, but not its GPUs, local SSDs and network interfaces.
         "instance_type": FieldRule(ChangeClass.REPLACE, doc="One type. TPU types are refused."),
         "gpu": FieldRule(
             ChangeClass.REPLACE,
-            doc="N1 types take one such as C({model: nvidia-tesla-t4, count: 2}).",
+            same=describes,
+            doc="N1 types take one such as C({model: T4, count: 2}). With no C(instance_type) it chooses the type. "
+            "Google's prices are not read, so that is the smallest unless C(gpu_prices) names one.",
             default="the machine type's own",
         ),
         "count": FieldRule(

@@ -82,11 +82,17 @@ class Clusters:
         operation = self._operations[name] = {"name": name, "operationType": kind, "status": "RUNNING"}
 
         def finish() -> None:
-            del cluster.holders[pool]
-            self._operations[name] = {**operation, "status": "DONE", "error": effect()}
+            if cluster.holders.get(pool) == name:
+                del cluster.holders[pool]
+                self._operations[name] = {**operation, "status": "DONE", "error": effect()}
 
         self._google.schedule(finish)
         return operation
+
+    def abort(self, cluster: GkeCluster, pool: str) -> None:
+        error = {"code": 10, "message": "The operation was aborted."}
+        name = cluster.holders.pop(pool)
+        self._operations[name] = self._operations[name] | {"status": "DONE", "error": error}
 
     def register(self, location: str, request: Json) -> GkeCluster:
         if (location, request.get("name")) in self.running:

@@ -22,6 +22,11 @@ _FAILURES = {
     "join": ("UNKNOWN", "All cluster resources were brought up, but: only 0 nodes out of 2 have registered."),
     "eviction": ("UNKNOWN", "Pods could not be evicted in time."),
 }
+_LAUNCH_ERRORS = {
+    "capacity": ("ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS", "The zone '{zone}' does not have enough resources."),
+    "quota": ("QUOTA_EXCEEDED", "Quota 'GPUS_ALL_REGIONS' exceeded."),
+}
+_FIRST_TRY_SECONDS = 60
 # An update's fields that wrap the whole new value, by the wrapper's own field.
 _WRAPPED = {"labels": "labels", "taints": "taints", "tags": "tags", "resourceLabels": "labels"}
 _ROLLING = {"machineType", "diskType", "diskSizeGb", "imageType", "gvnic", "workloadMetadataConfig", "accelerators"}
@@ -57,25 +62,41 @@ class NodePools:
         cluster_api = self._google.clusters
         cluster_api.require_free(cluster, request.get("name"))
         pool, failure = self.register(cluster, request), self._google.take_failure()
+        first_try = min(_FIRST_TRY_SECONDS, self._google.operation_seconds / 2)
+        self._google.timeline.after(first_try, lambda: self._first_try(cluster, pool, failure))
         return cluster_api.start(cluster, "CREATE_NODE_POOL", lambda: self.launch(cluster, pool, failure), pool.name)
 
     def launch(self, cluster: GkeCluster, pool: NodePool, failure: str | None = None) -> Json | None:
         """Bring the machines to the instance groups' sizes. Gives the operation's error, if any."""
-        growing = [zone for zone, size in pool.targets.items() if size > pool.running.get(zone, 0)]
-        machine_type = pool.config["machineType"]
-        if any(
-            self._google.is_out_of(machine_type) or (machine_type, zone) in self._google.sold_out for zone in growing
-        ):
+        if not failure and not self.fill(cluster, pool):
             failure = "capacity"
         if failure:
             code, message = _FAILURES[failure]
             pool.body["status"] = "ERROR" if pool.body["status"] == "PROVISIONING" else "RUNNING_WITH_ERROR"
             pool.body["conditions"] = [{"code": code, "message": message}]
             return {"code": 13 if code == "UNKNOWN" else 8, "message": message}
-        pool.running = dict(pool.targets)
         pool.body.update(status="RUNNING", conditions=[])
-        sync_nodes(self._google.project, cluster, pool)
         return None
+
+    def fill(self, cluster: GkeCluster, pool: NodePool) -> bool:
+        """Give each zone that has stock its machines. Tells whether all have them."""
+        short = self._sold_out_zones(pool)
+        _note_errors(pool, short, "capacity")
+        pool.running = {zone: pool.running.get(zone, 0) if zone in short else n for zone, n in pool.targets.items()}
+        sync_nodes(self._google.project, cluster, pool)
+        return not short
+
+    def _sold_out_zones(self, pool: NodePool) -> list[str]:
+        name = pool.config["machineType"]
+        growing = (zone for zone, size in pool.targets.items() if size > pool.running.get(zone, 0))
+        return [zone for zone in growing if self._google.is_out_of(name) or (name, zone) in self._google.sold_out]
+
+    def _first_try(self, cluster: GkeCluster, pool: NodePool, failure: str | None) -> None:
+        """Compute Engine knows of a shortage at once, while GKE goes on waiting."""
+        if failure in _LAUNCH_ERRORS:
+            _note_errors(pool, list(pool.targets), str(failure))
+        elif not failure and pool.body["status"] == "PROVISIONING" and self._sold_out_zones(pool):
+            self.fill(cluster, pool)
 
     def _check_quota(self, pool: NodePool, more_nodes: int) -> None:
         used = sum(each.gpus * sum(each.targets.values()) for each in self._google.clusters.all_pools())
@@ -93,6 +114,10 @@ class NodePools:
         return self.start_creating(self._google.clusters.find(call), call.body["nodePool"])
 
     def _delete(self, call: Call) -> Json:
+        cluster, name = self._google.clusters.find(call), call.ids[3]
+        is_unfinished = cluster.pool(name).body["status"] == "PROVISIONING" and name in cluster.holders
+        if is_unfinished and self._google.deletes_unfinished_pools:
+            self._google.clusters.abort(cluster, name)
         cluster, pool = self._find(call)
         pool.body["status"] = "STOPPING"
 
@@ -156,3 +181,11 @@ class NodePools:
             return self.launch(cluster, pool, failure)
 
         return self._google.clusters.start(cluster, kind, finish, pool.name)
+
+
+def _note_errors(pool: NodePool, zones: list[str], failure: str) -> None:
+    code, message = _LAUNCH_ERRORS[failure]
+    for zone in zones:
+        errors = pool.launch_errors.setdefault(zone, [])
+        error = {"code": code, "message": f"Instance creation failed: {message.format(zone=zone)}"}
+        errors.append({"error": error, "timestamp": f"{2000 + len(errors)}-01-01T00:00:00.000-08:00"})

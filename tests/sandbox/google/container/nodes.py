@@ -11,16 +11,13 @@ _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_S
 def sync_nodes(project: str, cluster: GkeCluster, pool: NodePool) -> None:
     if cluster.control_plane:
         machines = [
-            _machine(project, cluster, pool, zone, number)
-            for zone, count in pool.running.items()
-            for number in range(count)
+            _machine(project, cluster, pool, zone, name) for zone in pool.running for name in pool.machines(zone)
         ]
         cluster.control_plane.set_machines(pool.name, machines)
 
 
-def _machine(project: str, cluster: GkeCluster, pool: NodePool, zone: str, number: int) -> Machine:
+def _machine(project: str, cluster: GkeCluster, pool: NodePool, zone: str, name: str) -> Machine:
     config, card = pool.config, pool.accelerator
-    name = f"gke-{cluster.name}-{pool.name}-{zone[-1]}{pool.rolls}-{number}"
     is_cos = config["imageType"] == "COS_CONTAINERD"
     driver = card.get("gpuDriverInstallationConfig", {}).get("gpuDriverVersion", "INSTALLATION_DISABLED")
     has_driver = driver != "INSTALLATION_DISABLED"
@@ -52,4 +49,5 @@ def _machine(project: str, cluster: GkeCluster, pool: NodePool, zone: str, numbe
         gpus=pool.gpus,
         gpu_model=card.get("acceleratorType", "").upper().replace("-", " "),
         has_driver=has_driver,
+        reboots=pool.resets[name],
     )

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 
 from tests.sandbox.google import catalog
@@ -20,6 +22,11 @@ class NodePool:
     running: dict[str, int] = field(default_factory=dict)
     rolls: int = 0  # how often all its nodes were made anew
     hides_groups: bool = False  # Compute Engine does not find the instance groups that it names
+    launch_errors: dict[str, list[Json]] = field(default_factory=dict)  # by zone; they stay when machines have come
+    # By the names of machines.
+    going: set[str] = field(default_factory=set)
+    deleted: set[str] = field(default_factory=set)
+    resets: Counter[str] = field(default_factory=Counter)
 
     @property
     def name(self) -> str:
@@ -42,6 +49,11 @@ class NodePool:
     @property
     def etag(self) -> str:
         return _checksum(self.body)
+
+    def machines(self, zone: str) -> list[str]:
+        """The names of those that run. None is given twice."""
+        names = (f"gke-{self.cluster_name}-{self.name}-{zone[-1]}{self.rolls}-{n}" for n in itertools.count())
+        return list(itertools.islice((name for name in names if name not in self.deleted), self.running.get(zone, 0)))
 
     def group_name(self, zone: str) -> str:
         return f"gke-{self.cluster_name}-{self.name}-{zone[-1]}-grp"

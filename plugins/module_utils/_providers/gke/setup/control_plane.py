@@ -14,7 +14,7 @@ from ...._core.markers import CREATED_FOR_TAG
 from ...._core.operations import ALL_SENT, Operation, until
 from ...._core.versions import version_numbers
 from ...._model.pool import Fields, Pool
-from ...._model.spec import PoolSpec
+from ...._model.spec import ANY_ZONE, PoolSpec
 from ...._plan.fields import arrow
 from ...._plan.model import Field, Flag, Notice
 from ...._plan.writes import created, updated
@@ -29,6 +29,7 @@ from ..placement import Placement
 from ..predict import Predictor
 from ..reader import inventory_name
 from ..rules import FIRST_POOL, RULES
+from ..writer import Writer
 from .layout import host_project_of
 from .settings import ChangeRequest, Setting, settings_for
 
@@ -116,21 +117,28 @@ class ControlPlane:
                 "To limit that, set gke.authorized_networks (gke_authorized_networks in an inventory)."
             )
 
+        listed = next((spec for spec in self._request.pools if spec.name == pool.name), None)
+        # It only holds the place of the listed one, which the pools' task then builds.
+        is_stopgap = listed is not None and _has_choices(listed)
+
         def operation() -> Operation:
             yield from placement.ensure(pool)
             url = self._google.container("clusters", "v1beta1")
-            yield from self._write("create", creation(self._google, url, self._cluster.title, {"cluster": body}))
+            creating = self._write("create", creation(self._google, url, self._cluster.title, {"cluster": body}))
+            yield from (state for state in creating if not (is_stopgap and state == ALL_SENT))
+            if is_stopgap:
+                yield from Writer(self._cluster, placement).delete(pool)
 
         options = {"network": network, "network_project": host or None, **stated}
         shown = {"version": self._request.version, **{f"gke.{name}": value for name, value in options.items()}}
         says = f"Kubernetes {self._request.version or 'of the channel ' + self.values['channel'].lower()}"
         cluster = created("cluster", self._cluster.name, {"first_pool": pool.name}, says=says)
         # One that is listed is in the plan of the pools.
-        is_listed = any(spec.name == pool.name for spec in self._request.pools)
-        first = [] if is_listed else [new_pool_change(pool, RULES), *placement.changes(pool)]
+        first = [] if listed else [new_pool_change(pool, RULES), *placement.changes(pool)]
         return ClusterStep(
             writes=(cluster.flagged(*openness), *first),
-            description=f"create the cluster, with the pool '{pool.name}' of {pool.fields.instance_type}",
+            description=f"create the cluster, with the pool '{pool.name}' of {pool.fields.instance_type}"
+            + (", which then makes way for the listed one" if is_stopgap else ""),
             operation=operation,
             changes=tuple(setting(name, None, value) for name, value in shown.items() if value is not None),
         )
@@ -222,23 +230,25 @@ class ControlPlane:
 
     def _system_pool(self) -> PoolSpec | None:
         """The first listed pool on which GKE's own pods can run."""
-        catalog = Catalog(self._cluster)
+        catalog = Catalog(self._google)
         for spec in self._request.pools:
             fields = self._request.pool_defaults | spec.fields
             least = fields.autoscaling.min if fields.autoscaling else fields.stated_count
             if fields.instance_types and least != 0 and not (fields.taints or fields.gpu):
-                machine = catalog.machine_type(fields.instance_type, fields.zones or self._cluster.default_zones())
+                zones = () if fields.zones == (ANY_ZONE,) else fields.zones or self._cluster.default_zones()
+                machine = catalog.machine_type(fields.instance_type, zones)
                 if machine.offers and not (machine.gpu or machine.is_arm):
                     return spec
         return None
 
     def _first_pool(self, placement: Placement) -> Pool:
         listed = next((spec for spec in self._request.pools if spec.name == FIRST_POOL), None)
-        spec = listed or (self._system_pool() if FIRST_POOL in self._request.absent_pools else None) or _FIRST_POOL
+        wanted = listed or (self._system_pool() if FIRST_POOL in self._request.absent_pools else None)
+        spec = wanted if wanted and not _has_choices(wanted) else _FIRST_POOL
         defaults = self._request.pool_defaults
         if not self.values["workload_identity"]:
             defaults |= {"gke.workload_metadata": "GCE_METADATA"}
-        predictor = Predictor(self._cluster, Catalog(self._cluster), placement, preflight=True)
+        predictor = Predictor(self._cluster, Catalog(self._google), placement, preflight=True)
         planner = Planner(rules=RULES, predict=predictor.predict, defaults=defaults, allow_replace=())
         (pool,) = (step.target for step in planner.plan([spec], [], []).steps if step.target)
         return pool
@@ -267,6 +277,13 @@ class ControlPlane:
         except NotFoundError:
             return None
         return f"it is {status}" if status in (ClusterStatus.CREATING, ClusterStatus.DELETING) else None
+
+
+def _has_choices(spec: PoolSpec) -> bool:
+    """Whether its machines are yet to be found. It cannot come with the cluster, which a stock-out leaves in error."""
+    fields = spec.fields
+    has_open_type = fields.gpu and not fields.instance_types
+    return bool(spec.alternatives or spec.retry_for or fields.zones == (ANY_ZONE,) or has_open_type)
 
 
 def _openness(ranges: tuple[str, ...] | None) -> list[Flag]:
