@@ -429,8 +429,9 @@ options:
       - >-
         C(image_type): The node image, such as V(UBUNTU_CONTAINERD). Default: V(COS_CONTAINERD). A change is disruptive.
       - >-
-        C(version): The nodes' Kubernetes version, in quotes, up to the cluster's. Default: the cluster's. A change is
-        disruptive.
+        C(version): The nodes' Kubernetes version, in quotes, up to the cluster's. V(cluster) follows the control
+        plane's minor version, also in the run that upgrades it. A patch of the control plane rolls no node. Default:
+        the cluster's. A change is disruptive.
       - >-
         C(gvnic): Whether the nodes use Google's virtual NIC. Default: V(true) with further networks, and otherwise
         GKE's. A change is disruptive.

@@ -174,6 +174,11 @@ options:
         Autoscaled pools count at their maximum, and a pool with O(fallback) as its dearest attempt.
       - A plan that adds no machine always passes, as does one that lowers the cost.
     type: raw
+  cluster_version:
+    description:
+      - The Kubernetes version, in quotes, that an earlier task is to give the control plane. Check mode and plans then
+        show the pools that will follow it. A run that writes goes by the version that the control plane has.
+    type: raw
   rollout:
     description:
       - Takes the disruptive changes in turns of C(pools_at_once) pools (1), each with a O(wait_timeout) of its own.

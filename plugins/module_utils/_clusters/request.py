@@ -13,6 +13,7 @@ from .._model.pool import Fields
 from .._model.spec import PoolSpec, parse_pools
 from .._plan.records import PLAN_OPTIONS
 from .._pools.rules import Rules, fit_to_provider, parse_defaults
+from .._pools.versions import Versions
 
 CLUSTER_OPTIONS: Json = {
     "name": {"type": "str", "required": True, "aliases": ["cluster"]},
@@ -64,6 +65,7 @@ class ClusterRequest:
             if block != rules.name and params.get(block):
                 raise refuse(f"{title}: {block}", f"is for the provider {block}, not {rules.name}", "Remove it.")
         specs = fit_to_provider(parse_pools(params.get("pools")), rules)
+        versions = Versions(rules)
         version = params.get("version")
         return cls(
             name=name,
@@ -73,9 +75,9 @@ class ClusterRequest:
             create=rules.creates_cluster_by_default if params["create"] is None else params["create"],
             keep_foreign=params["keep_foreign"],
             version=None if inputs.is_blank(version) else inputs.text(version, f"{title}: version"),
-            pools=tuple(spec for spec in specs if spec.present),
+            pools=tuple(versions.definite(spec) for spec in specs if spec.present),
             absent_pools=tuple(spec.name for spec in specs if not spec.present),
-            pool_defaults=parse_defaults(params.get("pool_defaults"), rules),
+            pool_defaults=versions.definite_fields(parse_defaults(params.get("pool_defaults"), rules)),
             options=dict(inputs.mapping(params.get(rules.name) or {}, f"{title}: {rules.name}")),
             consent=Consent.parse(params["allow_disruption"], name),
             route=other_route(params),

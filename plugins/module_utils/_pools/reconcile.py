@@ -45,6 +45,7 @@ from .rollout import disruptive_steps, pace_notices
 from .stuck import frees_a_busy_pool, with_way_out_of_the_wait, without_the_waiting
 from .successors import left_behind_warning
 from .unlisted import unlisted_pools, unlisted_warning
+from .versions import HasControlPlane, Versions
 
 _MOST_NEW_PLANS = 3
 
@@ -64,7 +65,7 @@ class Reconciler:
         self._prices = PriceList(request.prices, provider.market)
         self._planner = Planner(
             rules=provider.rules,
-            predict=provider.predict,
+            predict=lambda wanted: self._versions.predict(provider.predict, wanted),
             defaults=request.defaults,
             shopper=Shopper(provider.market, self._prices),
             allow_replace=request.allow_replace,
@@ -122,10 +123,12 @@ class Reconciler:
             judge=judge,
             consent=self._request.consent,
         ).changes()
+        others = [pool for pool in pools if pool.name not in self._names]
         planned = record.Plan(
             changes=tuple(changes),
             unlisted_pools=tuple(unlisted if self._request.complete else ()),
             notices=(
+                *self._versions.skew_notices([*filter(None, (step.target for step in plan.steps)), *others]),
                 *pace_notices(plan, self._request.rollout, self._provider.rules),
                 *(record.Notice("cost", each.problem) for each in self._run.refusals if isinstance(each, CostError)),
             ),
@@ -133,8 +136,18 @@ class Reconciler:
         )
         return result | handed_over(planned, self._run)
 
+    @property
+    def _versions(self) -> Versions:
+        provider, request = self._provider, self._request
+        live = provider.control_plane_version if isinstance(provider, HasControlPlane) else ""
+        return Versions(
+            provider.rules, live, request.cluster_version if self._run.check_mode or request.preflight else ""
+        )
+
     def _plan(self, pools: list[Pool]) -> Plan:
-        plan = self._planner.plan(self._request.specs, pools, self._provider.leftovers(pools))
+        versions = self._versions
+        planner = replace(self._planner, defaults=versions.definite_fields(self._request.defaults))
+        plan = planner.plan(list(map(versions.definite, self._request.specs)), pools, self._provider.leftovers(pools))
         return self._provider.refine(plan, self._request.specs) if isinstance(self._provider, PlansByNode) else plan
 
     def _check(self, steps: list[Step], pools: list[Pool]) -> tuple[list[Step], list[GpuReadyError]]:

@@ -27,6 +27,7 @@ REQUEST_OPTIONS: Json = {
     "max_unready": {"type": "raw", "default": 0},
     "prices": {"type": "raw"},
     "max_hourly_cost": {"type": "raw"},
+    "cluster_version": {"type": "raw"},
     "rollout": {"type": "raw"},
     "check_options": {"type": "dict"},
     "preflight": {"type": "bool", "default": False},
@@ -47,6 +48,7 @@ class PoolRequest:
     max_unready: Allowance = field(default_factory=Allowance)
     prices: Mapping[str, float] = field(default_factory=dict)
     max_hourly_cost: float | None = None
+    cluster_version: str = ""
     rollout: Rollout | None = None
     preflight: bool = False
     wait: bool = True
@@ -66,7 +68,7 @@ class PoolRequest:
             raise refuse("the task", "names no pool", "Give name, or a list in pools.")
         if (rollout := Rollout.parse(params.get("rollout"))) and not params["wait"]:
             raise refuse("the task", "has rollout, and wait is false", "Drop one: a rollout waits for each pool.")
-        limit = params.get("max_hourly_cost")
+        limit, version = params.get("max_hourly_cost"), params.get("cluster_version")
         return cls(
             specs=fit_to_provider(parse_pools(single or many), rules),
             defaults=parse_defaults(params.get("pool_defaults"), rules),
@@ -76,6 +78,7 @@ class PoolRequest:
             max_unready=Allowance.parse(params.get("max_unready"), "max_unready (gpu_max_unready in an inventory)"),
             prices=parse_prices(params.get("prices")),
             max_hourly_cost=None if inputs.is_blank(limit) else parse_price(limit, _LIMIT),
+            cluster_version="" if inputs.is_blank(version) else inputs.text(version, "cluster_version"),
             rollout=rollout,
             preflight=params["preflight"],
             wait=params["wait"],

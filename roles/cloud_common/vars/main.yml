@@ -22,6 +22,7 @@ _cloud_common_pool_options: >-
        'max_unready': gpu_max_unready | default(''),
        'prices': gpu_prices | default(''),
        'max_hourly_cost': gpu_max_hourly_cost | default(''),
+       'cluster_version': gpu_cluster_version | default(''),
        'rollout': gpu_rollout | default(''),
        'allow_replace': gpu_allow_replace | default('')}) }}
 

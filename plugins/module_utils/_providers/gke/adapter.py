@@ -44,6 +44,10 @@ class GkePools(CloudPools[GkeCluster]):
     def market(self) -> GoogleMarket:
         return self._market
 
+    @property
+    def control_plane_version(self) -> str:
+        return str(self._cluster.body.get("currentMasterVersion", ""))
+
     def list_pools(self) -> list[Pool]:
         self._placement.forget()
         try:

@@ -12,6 +12,7 @@ from ..._core.labels import in_domain
 from ..._model.pool import Fields
 from ..._model.spec import Parser, PoolSpec, positive_number
 from ..._pools.rules import ChangeClass, FieldRule, Rules
+from ..._pools.versions import FOLLOWS_DOC, or_cluster
 from . import labels
 from .cards import describes, takes_attached_gpus
 from .cluster import is_version
@@ -213,10 +214,10 @@ RULES = Rules(
         ),
         "gke.version": FieldRule(
             ChangeClass.DISRUPTIVE,
-            _version,
+            or_cluster(_version),
             same=is_version,
             lasting=lambda live: None,  # GKE moves even the minor version, at the latest when its support ends
-            doc="The nodes' Kubernetes version, in quotes, up to the cluster's.",
+            doc=f"The nodes' Kubernetes version, in quotes, up to the cluster's. {FOLLOWS_DOC}",
             default="the cluster's",
         ),
         "gke.gvnic": FieldRule(

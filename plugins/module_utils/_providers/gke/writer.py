@@ -8,6 +8,7 @@ from ..._cloud_api.pools import require_no_growth
 from ..._core.errors import RefusedError
 from ..._core.inputs import Json
 from ..._core.operations import ALL_SENT, Operation, until
+from ..._core.versions import is_within
 from ..._model.pool import Pool
 from ..._pools.provider import health_error
 from . import bodies
@@ -86,7 +87,10 @@ class Writer:
 
     def _body(self, pool: Pool, policy: str | None = None) -> Json:
         on_channel = self._cluster.channel != "UNSPECIFIED"
-        return bodies.node_pool(pool, self._cluster.name, on_channel=on_channel, policy=policy)
+        body = bodies.node_pool(pool, self._cluster.name, on_channel=on_channel, policy=policy)
+        newest = self._cluster.body.get("currentMasterVersion", "")
+        # GKE takes 1.35 for the newest patch that it has, which may be ahead of the control plane.
+        return body | {"version": newest} if body.get("version") and is_within(newest, body["version"]) else body
 
     def _busy(self, pool: Pool) -> str | None:
         status = self._read(pool)["status"]
