@@ -137,6 +137,8 @@ def test_zypper_installs_holds_and_changes_series(tmp_path, served):
 @pytest.mark.parametrize(("system", "kernel"), [("rocky 9.6", RHEL_KERNEL), ("sles 15.6", SUSE_KERNEL)])
 def test_a_download_changes_no_package_and_a_removal_lifts_the_locks(tmp_path, served, system, kernel):
     host = RpmHost(tmp_path, served, system=system, kernel=kernel)
+    # zypper cannot index a system that is left with no package at all.
+    host.must_run("rpm", "--install", "--nosignature", "--nodeps", str(min(served.glob("base/*/kernel-core-*.rpm"))))
     before = host.converge(driver_version=OLD)
     host.write("/proc/driver/nvidia/version", f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {OLD}  x")
     assert host.plan(driver_version=NEW, allow_disruption=True, download=True)["disruptions"]
