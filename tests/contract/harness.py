@@ -129,6 +129,7 @@ class Harness(ABC):
     # Every field that a user can state, by what changing it costs. Names are separated by white space.
     in_place = disruptive = replace = not_compared = ""
     replace_when_adopted = ""
+    market_access: dict = {}  # noqa: RUF012  # the options that name its region, where `access` leaves that to the cluster
     has_early_signs = False  # of a stock-out, long before a creation fails
     resizes_when_stuck = True  # otherwise a stuck pool can only be deleted
     side_by_side = True  # several pools can change at once

@@ -18,7 +18,8 @@ def has_market(cloud):
 
 
 def offers(cloud, **options):
-    checked = ArgumentSpecValidator(ARGUMENT_SPEC).validate({"provider": cloud.provider, **cloud.access(), **options})
+    place = {"provider": cloud.provider, **cloud.access(), **cloud.market_access}
+    checked = ArgumentSpecValidator(ARGUMENT_SPEC).validate(place | options)
     assert not checked.error_messages
     return list_offers(checked.validated_parameters, Run(clock=cloud.clock))["offers"]
 

@@ -21,6 +21,8 @@ class Cloud(Harness):
     """
     not_compared = "gpu"
 
+    market_access = {"region": "East US 2"}  # noqa: RUF012
+
     cpu_type = "Standard_D4s_v5"
     gpu_type = "Standard_NC4as_T4_v3"
     bigger_gpu_type = "Standard_NC64as_T4_v3"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from tests.sandbox.azure import pool_rules
 from tests.sandbox.azure.clusters import AgentPool, ManagedCluster, full_version
+from tests.sandbox.azure.quota import Quota
 from tests.sandbox.azure.sizes import SIZES
 from tests.sandbox.azure.wire import FAILURES, FAULTS, ArmError, Json, in_progress, invalid
 from tests.sandbox.cloudkit import StandIn
@@ -31,7 +32,10 @@ _IDLE = ("Succeeded", "Failed", "Canceled")
 
 
 class AgentPools:
-    def __init__(self, cloud: StandIn) -> None:
+    def __init__(self, cloud: StandIn, everywhere: Callable[[], Iterable[AgentPool]]) -> None:
+        self.everywhere = everywhere
+        self.quota = Quota(everywhere)
+        self.zone_stock: dict[str, int] = {}  # the most machines that a pool gets in a zone that is short
         self.operations: dict[str, Json] = {}
         self.reservations: dict[str, int] = {}  # the machines that each capacity reservation group holds
         # AKS's documents name both values as the default.
@@ -60,12 +64,18 @@ class AgentPools:
             )
         if properties["type"] == "VirtualMachineScaleSets":
             pool_rules.check_values(properties, before)
+        asked = AgentPool(name, properties)
+        self.quota.require(asked, asked.wanted - (pool.machines if pool else 0))
         version = _version_after(before, properties["orchestratorVersion"])
         properties.setdefault("currentOrchestratorVersion", version)
         written = cluster.pools.setdefault(name, AgentPool(name, {}))
         written.properties = {key: value for key, value in properties.items() if value not in ({}, [])}
         launches = properties["vmSize"] if written.wanted > written.machines else None
         failure = self._cloud.take_failure(launches) or self._shortage(cluster, properties)
+        stock = [self.zone_stock[zone] for zone in properties.get("availabilityZones", ()) if zone in self.zone_stock]
+        if launches and stock and written.wanted > min(stock):
+            failure, written.machines = "capacity", max(written.machines, min(stock))
+            cluster.sync(written)
         failure = failure or (None if pool else _subnet_race(cluster, written))
 
         def finish() -> None:

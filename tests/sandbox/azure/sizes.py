@@ -18,10 +18,17 @@ class VmSize:
     zones: tuple[str, ...] = ("1", "2", "3")
     restricted: bool = False
     local_gb: int = 0  # the room for an ephemeral OS disk
+    closed_zones: tuple[str, ...] = ()  # to this subscription
 
     @property
     def cores(self) -> int:
         return int(re.findall("[0-9]+", self.name)[0])
+
+    @property
+    def family(self) -> str:
+        """Azure's names follow no one pattern."""
+        letters = re.sub("[0-9]+|_", "", self.name.removeprefix("Standard_"), count=1).replace("_", "")
+        return "Standard NCASv3_T4 Family" if "_T4_" in self.name else f"standard{letters}Family"
 
     @property
     def has_mig(self) -> bool:
@@ -34,6 +41,7 @@ class VmSize:
             "restrictionInfo": {"locations": [LOCATION]},
             "reasonCode": "NotAvailableForSubscription",
         }
+        of_zones = restriction | {"type": "Zone", "restrictionInfo": {"zones": list(self.closed_zones)}}
         capabilities = {
             "vCPUs": self.cores,
             "MaxResourceVolumeMB": self.local_gb * 1024,
@@ -43,10 +51,11 @@ class VmSize:
         return {
             "resourceType": "virtualMachines",
             "name": self.name,
+            "family": self.family,
             "locations": [LOCATION],
             "locationInfo": [{"location": LOCATION, "zones": list(self.zones)}],
             "capabilities": [{"name": name, "value": str(value)} for name, value in capabilities.items()],
-            "restrictions": [restriction] if self.restricted else [],
+            "restrictions": [restriction] * self.restricted + [of_zones] * bool(self.closed_zones),
         }
 
 
@@ -58,6 +67,8 @@ SIZES = {
         VmSize("Standard_NC4as_T4_v3", 1, "Tesla T4", local_gb=176),
         VmSize("Standard_NC64as_T4_v3", 4, "Tesla T4", local_gb=2816),
         VmSize("Standard_NC6s_v3", 1, "Tesla V100-PCIE-16GB", local_gb=320),
+        VmSize("Standard_NV6ads_A10_v5", 1, "NVIDIA A10-4Q", local_gb=180),
+        VmSize("Standard_NC48ads_A100_v4", 2, "NVIDIA A100 80GB PCIe", closed_zones=("2",)),
         VmSize("Standard_NV36ads_A10_v5", 1, "NVIDIA A10-24Q", local_gb=1440),
         VmSize("Standard_NC24ads_A100_v4", 1, "NVIDIA A100 80GB PCIe", zones=("1", "3")),
         VmSize("Standard_ND96asr_v4", 8, "NVIDIA A100-SXM4-40GB", local_gb=2900),

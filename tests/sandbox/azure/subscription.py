@@ -11,12 +11,13 @@ from functools import partial
 from typing import Self
 from urllib.parse import parse_qsl, urlencode
 
-from tests.sandbox.azure import entra
+from tests.sandbox.azure import entra, reservations
 from tests.sandbox.azure.agent_pools import AgentPools
 from tests.sandbox.azure.clusters import AgentPool, ManagedCluster
 from tests.sandbox.azure.managed_clusters import LONG_TERM, ManagedClusters, versions
 from tests.sandbox.azure.manager import RESOURCE_GROUP as RESOURCE_GROUP
 from tests.sandbox.azure.manager import ResourceManager
+from tests.sandbox.azure.prices import PRICES_PATH, retail_prices
 from tests.sandbox.azure.sizes import LOCATION, SIZES, SKUS
 from tests.sandbox.azure.wire import FAULTS, SUBSCRIPTION, ArmError, Json, invalid, reply
 from tests.sandbox.cloudkit import HttpRequest, HttpResponse, RequestRecord, StandIn
@@ -30,6 +31,9 @@ _GROUP = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/([^/]+)"
 _CLUSTER_ID = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/{{}}/providers/{_AKS}/managedClusters/{{}}"
 _CLUSTER = "(" + _CLUSTER_ID.format("[^/]+", "[^/]+") + ")"
 _POOL = f"{_CLUSTER}/agentPools/([^/]+)"
+_RESERVATIONS = f"(.+/providers/{_COMPUTE}/capacityReservationGroups/[^/]+)/capacityReservations"
+# These resources have versions of their own.
+_OWN_VERSIONS = {"locks/read": "2016-09-01", "skus/read": "2021-07-01"}
 
 Handler = Callable[..., HttpResponse]
 
@@ -39,15 +43,18 @@ class Azure(StandIn):
 
     def __init__(self, cluster_factory: ClusterFactory | None = None, clock: Callable[[], float] = time.time) -> None:
         super().__init__(cluster_factory, clock)
-        self.agent_pools = AgentPools(self)
+        self.agent_pools = AgentPools(
+            self, lambda: [pool for each in self.clusters.values() for pool in each.pools.values()]
+        )
         self.manager = ResourceManager(self, lambda: [cluster.id for cluster in self.clusters.values()])
         self.api_versions = {
             _AKS: "2026-09-01",
-            _COMPUTE: "2021-07-01",
+            _COMPUTE: "2026-04-01",
             _RESOURCES: "2021-04-01",
             _AUTHORIZATION: "2022-04-01",
         }
         pools, groups = "managedClusters/agentPools", "subscriptions/resourceGroups"
+        reserved = "capacityReservationGroups"
         self._routes: dict[str, list[tuple[str, str, str, Handler]]] = {
             _AKS: [
                 ("GET", _CLUSTER, "managedClusters/read", self._get_cluster),
@@ -68,7 +75,13 @@ class Azure(StandIn):
                 ("GET", f"{_REGION}/operations/([^/]+)", "locations/operations/read", self._get_operation),
                 ("GET", f"{_REGION}/kubernetesVersions", "locations/kubernetesversions/read", _answer(versions)),
             ],
-            _COMPUTE: [("GET", f"{_PROVIDERS}/{_COMPUTE}/skus", "skus/read", self._list_skus)],
+            _COMPUTE: [
+                ("GET", f"{_PROVIDERS}/{_COMPUTE}/skus", "skus/read", self._list_skus),
+                ("GET", f"{_PROVIDERS}/{_COMPUTE}/locations/{LOCATION}/usages", "locations/usages/read", self._usages),
+                ("GET", f"{_PROVIDERS}/{_COMPUTE}/{reserved}", f"{reserved}/read", self._list_reservation_groups),
+                ("GET", _RESERVATIONS, f"{reserved}/capacityReservations/read", self._list_reservations),
+                ("GET", f"{_RESERVATIONS}/first", f"{reserved}/capacityReservations/read", self._get_reservation),
+            ],
             _RESOURCES: [
                 ("GET", f"{_PROVIDERS}/([^/]+)", "subscriptions/providers/read", _answer(self.manager.provider)),
                 ("GET", _GROUP, f"{groups}/read", _answer(self.manager.group)),
@@ -104,6 +117,7 @@ class Azure(StandIn):
             "AZURE_SECRET": entra.SECRET,
             "AZURE_AUTHORITY_HOST": self.entra.authority,
             "AZURE_ENDPOINT_URL": self.endpoint,
+            "AZURE_PRICES_URL": f"{self.endpoint}{PRICES_PATH}",
             "REQUESTS_CA_BUNDLE": str(self.entra.ca_file),
         }
 
@@ -152,6 +166,9 @@ class Azure(StandIn):
         self.clusters[cluster].pools[name].properties["powerState"] = {"code": "Stopped"}
 
     def respond(self, request: HttpRequest) -> HttpResponse | None:
+        if request.path == PRICES_PATH:
+            record = RequestRecord("prices", "retail/prices", {}, is_write=False)
+            return self.exchange(record, partial(retail_prices, request), lambda fault: FAULTS[fault].response())
         for service, routes in self._routes.items():
             for method, pattern, action, handle in routes:
                 if method == request.method and (found := re.fullmatch(pattern, request.path, re.IGNORECASE)):
@@ -169,7 +186,7 @@ class Azure(StandIn):
             return FAULTS["expired_token"].response()
         if not self.manager.allows(f"{record.service}/{record.operation}"):
             return FAULTS["denied"].response()
-        version = "2016-09-01" if record.operation == "locks/read" else self.api_versions[record.service]
+        version = _OWN_VERSIONS.get(record.operation, self.api_versions[record.service])
         try:
             if dict(parse_qsl(request.query)).get("api-version") != version:
                 raise invalid(f"The supported api-versions are '{version}'.", "NoRegisteredProviderFound")
@@ -252,6 +269,19 @@ class Azure(StandIn):
     def _list_skus(self, request: HttpRequest) -> HttpResponse:
         here = dict(parse_qsl(request.query)).get("$filter") == f"location eq '{LOCATION}'"
         return self._page(request, SKUS if here else [])
+
+    def _usages(self, request: HttpRequest) -> HttpResponse:
+        return reply(200, {"value": self.agent_pools.quota.usages()})
+
+    def _list_reservation_groups(self, request: HttpRequest) -> HttpResponse:
+        return self._page(request, reservations.groups(self.agent_pools))
+
+    def _list_reservations(self, request: HttpRequest, group: str) -> HttpResponse:
+        return self._page(request, [reservations.reservation(self.agent_pools, group)])
+
+    def _get_reservation(self, request: HttpRequest, group: str) -> HttpResponse:
+        expands = dict(parse_qsl(request.query)).get("$expand") == "instanceView"
+        return reply(200, reservations.reservation(self.agent_pools, group, instance_view=expands))
 
     def _put_group(self, request: HttpRequest, name: str) -> HttpResponse:
         return reply(201, self.manager.put_group(name, json.loads(request.body)))

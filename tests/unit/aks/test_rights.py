@@ -3,7 +3,9 @@
 import json
 
 from tests.contract.test_fault_sweep_clusters import TEARDOWN
+from tests.contract.test_market import offers
 from tests.sandbox.paths import ROOT
+from tests.unit.aks.test_agent_pools import RESERVATION
 from tests.unit.clusters_support import run_gpu_cluster
 
 POOLS, CLUSTERS = (
@@ -12,13 +14,16 @@ POOLS, CLUSTERS = (
 CHECKS = {
     "Microsoft.Authorization/locks/read",
     "Microsoft.Authorization/permissions/read",
+    "Microsoft.Compute/capacityReservationGroups/capacityReservations/read",
+    "Microsoft.Compute/capacityReservationGroups/read",
+    "Microsoft.Compute/locations/usages/read",
     "Microsoft.ContainerService/locations/kubernetesversions/read",
     "Microsoft.ContainerService/managedClusters/agentPools/abort/action",
 }
 
 
 def actions(aks):
-    return {f"{each.service}/{each.operation}" for each in aks.cloud.requests}
+    return {f"{each.service}/{each.operation}" for each in aks.cloud.requests if each.service != "prices"}
 
 
 def life_of_pools(aks):
@@ -32,6 +37,8 @@ def life_of_pools(aks):
 def test_the_role_for_pools_is_what_their_life_takes(aks):
     aks.cloud.manager.granted = POOLS
     life_of_pools(aks)
+    aks.cloud.agent_pools.reservations[RESERVATION] = 1
+    offers(aks, model="T4")
     aks.make_stuck("gpuar1")
     aks.apply(aks.pool(count=1))
     run_gpu_cluster(aks, **TEARDOWN)

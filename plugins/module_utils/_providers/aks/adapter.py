@@ -14,6 +14,7 @@ from ..._pools.provider import Wanted, Write
 from .agent_pool import is_stopped, properties_of, size_names, to_pool
 from .catalog import Catalog
 from .cluster import AksCluster
+from .market import AksMarket
 from .pool_checks import check_pools
 from .predict import Predictor
 from .rules import RULES
@@ -28,7 +29,12 @@ class AksPools(CloudPools[AksCluster]):
         self._run = run
         self._catalog = Catalog(cluster)
         self._predictor = Predictor(cluster, self._catalog)
+        self._market = AksMarket(cluster, self._catalog, cluster.pool_profiles)
         super().__init__(cluster, Writer(cluster, self._catalog, run))
+
+    @property
+    def market(self) -> AksMarket:
+        return self._market
 
     def list_pools(self) -> list[Pool]:
         if self._preflight and not self._cluster.exists:

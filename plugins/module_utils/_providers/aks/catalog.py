@@ -6,13 +6,14 @@ import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 from urllib.parse import quote
 
 from ..._core.inputs import Json
 from ..._core.mig import mig_profiles
 from ..._model.machine import MachineType, Offer
 from ..._model.pool import Fields, Gpu
-from .cluster import AksCluster
+from .session import Azure
 
 _SKUS_API_VERSION = "2021-07-01"
 # The model, its memory in GB, and each size with its GPUs, for one that the region no longer lists.
@@ -40,19 +41,39 @@ _KNOWN = {
     for size, count in sizes.items()
 }
 
+_PART_OF_A_GPU = re.compile("_NV(6|12|18)ads_A10_|_NC(24|36|72)l?ds_xl_RTX", re.IGNORECASE)
+
+
+class Place(Protocol):
+    """A region of a subscription."""
+
+    @property
+    def azure(self) -> Azure: ...
+
+    @property
+    def subscription(self) -> str: ...
+
+    @property
+    def location(self) -> str: ...
+
 
 @dataclass(frozen=True, kw_only=True)
 class VmSize(MachineType):
     """A VM size, with its offers to this subscription in the cluster's region."""
 
     unknown_gpus: int  # of a maker that the table does not name
-    cores: int  # 0 for a size that the region does not list
+    family: str  # which has a quota
+    closed_zones: tuple[str, ...]  # to this subscription
     ephemeral_gb: int | None  # the most that an ephemeral OS disk can have. None: Azure does not say
+
+    @property
+    def has_whole_gpus(self) -> bool:
+        return bool(self.gpu) and not _PART_OF_A_GPU.search(self.name)
 
     @property
     def managed_disk_gb(self) -> int:
         """The size that AKS gives a managed OS disk."""
-        return next(gb for cores, gb in ((64, 1024), (16, 512), (8, 256), (0, 128)) if self.cores >= cores)
+        return next(gb for cores, gb in ((64, 1024), (16, 512), (8, 256), (0, 128)) if (self.vcpus or 0) >= cores)
 
     def holds_disk(self, fields: Fields) -> bool:
         """False where the pool's OS disk is an ephemeral one that surely does not fit."""
@@ -81,15 +102,15 @@ def _ephemeral_gb(capabilities: dict[str, str]) -> int | None:
 
 
 class Catalog:
-    def __init__(self, cluster: AksCluster) -> None:
-        self._cluster = cluster
+    def __init__(self, place: Place) -> None:
+        self._place = place
 
     @cached_property
     def listed(self) -> dict[str, Json]:
-        location = self._cluster.location
+        location = self._place.location
         query = f"api-version={_SKUS_API_VERSION}&$filter=" + quote(f"location eq '{location}'")
-        path = f"/subscriptions/{self._cluster.subscription}/providers/Microsoft.Compute/skus?{query}"
-        skus = self._cluster.azure.items(path, f"list the VM sizes of {location}")
+        path = f"/subscriptions/{self._place.subscription}/providers/Microsoft.Compute/skus?{query}"
+        skus = self._place.azure.items(path, f"list the VM sizes of {location}")
         return {sku["name"].lower(): sku for sku in skus if sku["resourceType"] == "virtualMachines"}
 
     def main_type(self, names: list[str]) -> VmSize:
@@ -113,6 +134,8 @@ class Catalog:
             # A pool may name no zone, so the region itself is an offer.
             offers=tuple(Offer(zone) for zone in (None, *open_zones)) if is_sold else (),
             unknown_gpus=0 if model or name.lower() in _AMD else gpus,
-            cores=int(capabilities.get("vCPUs", 0)),
+            vcpus=int(capabilities.get("vCPUs", 0)) or None,
+            family=sku.get("family") or "",
+            closed_zones=tuple(sorted(zones.difference(open_zones))),
             ephemeral_gb=_ephemeral_gb(capabilities),
         )

@@ -15,7 +15,7 @@ from ..._core.markers import CREATED_FOR_TAG
 from ..._core.run import Run
 from ..._kube.route import ProviderIds
 from . import token_plugin
-from .session import Azure, setting
+from .session import Azure, location_of, setting
 
 API_VERSION = "2026-09-01"
 # The application that stands for the API server of every AKS cluster with managed Entra ID.
@@ -40,7 +40,7 @@ class AksCluster:
         self.api_version = (params.get("aks_api_version") or "").strip() or API_VERSION
         if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(-preview)?", self.api_version):
             raise refuse("the option aks_api_version", f"is '{self.api_version}'", f'Give one such as "{API_VERSION}".')
-        self._region = (params.get("region") or "").replace(" ", "").lower()
+        self._region = location_of(params)
         self._description: Json | None = None
         self._absence: NotFoundError | None = None
 
@@ -80,6 +80,9 @@ class AksCluster:
     def version(self) -> str:
         properties = self.description["properties"]
         return str(properties.get("currentKubernetesVersion") or properties["kubernetesVersion"])
+
+    def pool_profiles(self) -> list[Json]:
+        return list(self.description["properties"].get("agentPoolProfiles") or ()) if self.exists else []
 
     def read(self) -> Json:
         try:

@@ -37,8 +37,8 @@ options:
 requirements:
   - azure-identity >= 1.16.0 for AKS
 notes:
-  region: Only a new cluster needs it, and a cluster in another region is refused.
-  endpoint_url: It falls back to E(AZURE_ENDPOINT_URL).
+  region: Only a new cluster and the list of offers need it, and a cluster in another region is refused.
+  endpoint_url: It falls back to E(AZURE_ENDPOINT_URL). E(AZURE_PRICES_URL) names another address of the Retail Prices API.
   version:
     - It must be in standard support. It is set at creation, and a value that differs later is refused.
 cluster:

@@ -13,6 +13,7 @@ from .session import ACCESS_OPTIONS
 if TYPE_CHECKING:
     from .adapter import AksPools
     from .manager import AksManager
+    from .market import AksMarket
 
 
 def cluster(params: Json, run: Run) -> AksManager:
@@ -29,10 +30,19 @@ def pools(params: Json, run: Run) -> AksPools:
     return AksPools(AksCluster(params, run), run, preflight=bool(params.get("preflight")))
 
 
+def market(params: Json, run: Run) -> AksMarket:
+    from .catalog import Catalog
+    from .market import AksMarket, Region
+
+    region = Region.of(params, run)
+    return AksMarket(region, Catalog(region))
+
+
 ENTRY = ProviderEntry(
     rules=RULES,
     access_options=ACCESS_OPTIONS,
     cluster=cluster,
     pools=pools,
+    market=market,
     kubeconfig_command="az aks get-credentials -n {name} -g {resource_group} --subscription {account}",
 )

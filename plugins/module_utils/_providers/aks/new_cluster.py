@@ -12,7 +12,9 @@ from ..._core.inputs import Json, refuse
 from ..._core.markers import CREATED_FOR_TAG
 from ..._core.preflight import Preflight
 from ..._model.pool import Pool
+from ..._model.prices import PriceList
 from ..._model.spec import parse_pools
+from ..._pools.fallback import Shopper
 from ..._pools.plan import Planner
 from ..._pools.rules import fit_to_provider
 from . import rules
@@ -20,6 +22,7 @@ from .agent_pool import creation
 from .catalog import Catalog
 from .cluster import AksCluster
 from .cluster_options import ClusterOptions
+from .market import AksMarket
 from .pool_checks import check_fit
 from .predict import Predictor
 from .rules import FIRST_POOL, RULES
@@ -88,6 +91,11 @@ class NewCluster:
             self._check_version(preflight)
         for pool in self._pools:
             check_fit(pool, self.body, preflight)
+        if any(spec.name == self.first_pool.name and (spec.fallback or spec.retry_for) for spec in self._request.pools):
+            preflight.doubt(
+                f"Pool '{self.first_pool.name}' is created with {cluster.title}, and so gets only its first attempt.",
+                "If that is scarce, list a System pool of a common size before it.",
+            )
         if self.first_pool.fields.get("aks.subnet") and not self.options.identity:
             preflight.doubt(
                 f"The identity that AKS makes for {cluster.title} will have no rights on your subnet.",
@@ -117,7 +125,11 @@ class NewCluster:
             specs += fit_to_provider(parse_pools(_DEFAULT_POOL), RULES)
             self._check_default_size()
         predict = Predictor(self._cluster, self._catalog, self.version).predict
-        planner = Planner(rules=RULES, predict=predict, defaults=request.pool_defaults, allow_replace=())
+        market = AksMarket(self._cluster, self._catalog)
+        shopper = Shopper(market, PriceList({}, market))
+        planner = Planner(
+            rules=RULES, predict=predict, defaults=request.pool_defaults, allow_replace=(), shopper=shopper
+        )
         pools = [step.target for step in planner.plan(specs, [], []).steps if step.target]
         if not any(map(RULES.is_vital, pools)):
             raise refuse(request.title, "would have no System pool", "List a pool with aks: {mode: System}.")

@@ -29,6 +29,7 @@ from ..._core.run import Run
 from ..._model.pool import HealthIssue
 from .token_plugin import new_token
 
+COMPUTE_API_VERSION = "2026-04-01"
 # The names are those of azure.azcollection, but for the last.
 ACCESS_OPTIONS: Json = {
     "subscription_id": {"type": "str"},
@@ -82,6 +83,11 @@ def setting(params: Json, name: str) -> str:
     return next((value.strip() for value in values if value and value.strip()), "")
 
 
+def location_of(params: Json) -> str:
+    """The region as the API spells it: the portal's "East US 2" is eastus2."""
+    return (params.get("region") or "").replace(" ", "").lower()
+
+
 class Azure:
     def __init__(self, params: Json, run: Run) -> None:
         cloud = setting(params, "cloud_environment") or "AzureCloud"
@@ -97,6 +103,7 @@ class Azure:
         self._endpoint = (setting(params, "endpoint_url") or manager).rstrip("/")
         self._scope = f"{manager}/.default"
         self._run = run
+        self.verify = verify
         self._token = ""
         self._rest = RestClient("Azure", run, auth_headers=self._auth_headers, read_refusal=_refusal, verify=verify)
 
