@@ -34,7 +34,7 @@ options:
       - >-
         Civo. It falls back to E(CIVO_REGION), and then to the default region of the file that gave the key.
       - >-
-        AKS. Only a new cluster needs it, and a cluster in another region is refused.
+        AKS. Only a new cluster and the list of offers need it, and a cluster in another region is refused.
     type: str
   endpoint_url:
     description:
@@ -49,7 +49,7 @@ options:
       - >-
         Civo. It falls back to E(CIVO_API_URL).
       - >-
-        AKS. It falls back to E(AZURE_ENDPOINT_URL).
+        AKS. It falls back to E(AZURE_ENDPOINT_URL). E(AZURE_PRICES_URL) names another address of the Retail Prices API.
     type: str
   validate_certs:
     description:

@@ -1,3 +1,5 @@
+from ansible_collections.gpuready.k8s.plugins.module_utils._pools.machines import NodeMachine
+
 from tests.contract.harness import CLUSTER, Harness
 from tests.sandbox.azure import Azure
 from tests.sandbox.azure.subscription import RESOURCE_GROUP
@@ -82,6 +84,12 @@ class Cloud(Harness):
             "orchestratorVersion": "1.34.4",
             "nodeImageVersion": "AKSUbuntu-2404gen2containerd-202612.01.0",
         }
+
+    def machines(self, name):
+        return [
+            (NodeMachine(name=each.name, provider_id=each.provider_id, labels=each.labels), (each.name, each.reboots))
+            for each in self.cluster.machines(self.cluster.pools[name])
+        ]
 
     def make_stuck(self, name):
         pool = self.cluster.pools[name]

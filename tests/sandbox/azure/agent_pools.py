@@ -100,6 +100,23 @@ class AgentPools:
 
         return self._start(pool, "Deleting", finish, None)
 
+    def delete_machines(self, cluster: ManagedCluster, pool: AgentPool, body: Json) -> str:
+        """It drains nothing. That it lowers the count is not in AKS's documents."""
+        pool_rules.check_schema(body, "AgentPoolDeleteMachinesParameter")
+        _require_idle(cluster.state)
+        _require_idle(pool.properties["provisioningState"])
+        names = set(body["machineNames"])
+        if not names <= set(pool.machine_names()):
+            raise invalid("Cannot find any valid machines to delete.")
+
+        def finish() -> None:
+            pool.deleted |= names
+            pool.machines -= len(names)
+            pool.properties["count"] -= len(names)
+            cluster.sync(pool)
+
+        return self._start(pool, "DeletingMachines", finish, self._cloud.take_failure())
+
     def _shortage(self, cluster: ManagedCluster, properties: Json) -> str | None:
         group = properties.get("capacityReservationGroupID")
         users = [each for each in cluster.pools.values() if each.properties.get("capacityReservationGroupID") == group]

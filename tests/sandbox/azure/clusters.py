@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import secrets
+from collections import Counter
 from dataclasses import dataclass, field
 
 import yaml
@@ -26,6 +27,8 @@ class AgentPool:
     name: str
     properties: Json
     machines: int = 0
+    deleted: set[str] = field(default_factory=set)  # the machines that went by name, which no new one takes
+    reboots: Counter[str] = field(default_factory=Counter)
     operation: Json | None = None  # the latest
     writes_left: float = 20  # a bucket, which gains one a minute
     written_at: float = 0
@@ -42,7 +45,8 @@ class AgentPool:
         return str(self.properties["vmSize"] or self.properties["virtualMachineNodesStatus"][0]["size"])
 
     def machine_names(self) -> list[str]:
-        return [f"aks-{self.name}-31415926-vmss{number:06}" for number in range(self.machines)]
+        names = (f"aks-{self.name}-31415926-vmss{number:06}" for number in range(self.machines + len(self.deleted)))
+        return [name for name in names if name not in self.deleted][: self.machines]
 
 
 @dataclass
@@ -98,9 +102,21 @@ class ManagedCluster:
         value = base64.b64encode(yaml.safe_dump(kubeconfig).encode()).decode()
         return {"kubeconfigs": [{"name": "clusterUser", "value": value}]}
 
+    def machine_id(self, name: str) -> str:
+        group = f"/subscriptions/{self.id.split('/')[2]}/resourceGroups/{self.node_group}"
+        scale_set = f"{group}/providers/Microsoft.Compute/virtualMachineScaleSets/{name[:-6]}"
+        return f"{scale_set}/virtualMachines/{int(name[-6:])}"
+
+    def machines(self, pool: AgentPool) -> list[Machine]:
+        return [_machine(name, pool, self) for name in pool.machine_names()]
+
+    def reboot(self, pool: AgentPool, name: str) -> None:
+        pool.reboots[name] += 1
+        self.sync(pool)
+
     def sync(self, pool: AgentPool) -> None:
         if self.control_plane:
-            self.control_plane.set_machines(pool.name, [_machine(name, pool, self) for name in pool.machine_names()])
+            self.control_plane.set_machines(pool.name, self.machines(pool))
 
 
 def full_version(version: str) -> str:
@@ -111,8 +127,6 @@ def full_version(version: str) -> str:
 
 
 def _machine(name: str, pool: AgentPool, cluster: ManagedCluster) -> Machine:
-    group = f"/subscriptions/{cluster.id.split('/')[2]}/resourceGroups/{cluster.node_group.lower()}"
-    scale_set = f"{group}/providers/Microsoft.Compute/virtualMachineScaleSets/{name[:-6]}"
     properties = pool.properties
     size, profile = SIZES[pool.size.lower()], properties.get("gpuProfile", {})
     managed = profile.get("nvidia", {}).get("managementMode") == "Managed"
@@ -134,7 +148,8 @@ def _machine(name: str, pool: AgentPool, cluster: ManagedCluster) -> Machine:
             "topology.kubernetes.io/region": LOCATION,
         },
         taints=taints,
-        provider_id=f"azure://{scale_set}/virtualMachines/{int(name[-6:])}",
+        provider_id="azure://" + cluster.machine_id(name).replace(cluster.node_group, cluster.node_group.lower()),
+        reboots=pool.reboots[name],
         kubelet_version=f"v{properties['currentOrchestratorVersion']}",
         # AKS partitions the GPUs as a machine starts, so a plugin finds only the instances.
         gpus=size.gpus * _MIG_INSTANCES.get(properties.get("gpuInstanceProfile", ""), 1) if size.product else 0,

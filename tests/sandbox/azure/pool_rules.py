@@ -66,7 +66,7 @@ def _is_a(value: object, annotation: str) -> bool:
         return True
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
-        return f"[{type(value).__name__}[" in annotation and all(isinstance(item, str) for item in items)
+        return f"[{type(value).__name__}[" in f"[{annotation}" and all(isinstance(item, str) for item in items)
     return f"[{type(value).__name__}]" in annotation or (type(value) is int and "[float]" in annotation)
 
 

@@ -71,12 +71,14 @@ class Azure(StandIn):
                 ("PUT", _POOL, f"{pools}/write", self._put_pool),
                 ("DELETE", _POOL, f"{pools}/delete", self._delete_pool),
                 ("POST", f"{_POOL}/abort", f"{pools}/abort/action", self._abort),
+                ("POST", f"{_POOL}/deleteMachines", f"{pools}/deleteMachines/action", self._delete_machines),
                 ("GET", f"{_POOL}/machines", f"{pools}/machines/read", self._list_machines),
                 ("GET", f"{_REGION}/operations/([^/]+)", "locations/operations/read", self._get_operation),
                 ("GET", f"{_REGION}/kubernetesVersions", "locations/kubernetesversions/read", _answer(versions)),
             ],
             _COMPUTE: [
                 ("GET", f"{_PROVIDERS}/{_COMPUTE}/skus", "skus/read", self._list_skus),
+                ("POST", "(.+)/restart", "virtualMachineScaleSets/virtualMachines/restart/action", self._restart),
                 ("GET", f"{_PROVIDERS}/{_COMPUTE}/locations/{LOCATION}/usages", "locations/usages/read", self._usages),
                 ("GET", f"{_PROVIDERS}/{_COMPUTE}/{reserved}", f"{reserved}/read", self._list_reservation_groups),
                 ("GET", _RESERVATIONS, f"{reserved}/capacityReservations/read", self._list_reservations),
@@ -172,7 +174,7 @@ class Azure(StandIn):
         for service, routes in self._routes.items():
             for method, pattern, action, handle in routes:
                 if method == request.method and (found := re.fullmatch(pattern, request.path, re.IGNORECASE)):
-                    is_write = method in ("PUT", "DELETE") or handle == self._abort
+                    is_write = method != "GET" and handle != self._get_credentials
                     record = RequestRecord(service, action, json.loads(request.body or "{}"), is_write=is_write)
                     perform = partial(self._perform, request, record, handle, found.groups())
                     return self.exchange(record, perform, lambda fault: FAULTS[fault].response())
@@ -261,7 +263,25 @@ class Azure(StandIn):
         return HttpResponse(204)
 
     def _list_machines(self, request: HttpRequest, cluster_id: str, name: str) -> HttpResponse:
-        return self._page(request, [{"name": each} for each in self._pool(cluster_id, name).machine_names()])
+        cluster, names = self._cluster(cluster_id), self._pool(cluster_id, name).machine_names()
+        return self._page(
+            request, [{"name": each, "properties": {"resourceId": cluster.machine_id(each)}} for each in names]
+        )
+
+    def _delete_machines(self, request: HttpRequest, cluster_id: str, name: str) -> HttpResponse:
+        cluster, pool = self._cluster(cluster_id), self._pool(cluster_id, name)
+        return HttpResponse(
+            202, headers=self._link(self.agent_pools.delete_machines(cluster, pool, json.loads(request.body)))
+        )
+
+    def _restart(self, _: HttpRequest, machine_id: str) -> HttpResponse:
+        for cluster in self.clusters.values():
+            for pool in cluster.pools.values():
+                for name in pool.machine_names():
+                    if cluster.machine_id(name).lower() == machine_id.lower():
+                        self.schedule(partial(cluster.reboot, pool, name))
+                        return HttpResponse(202)
+        raise ArmError(404, "NotFound", "The entity was not found in this Azure location.")
 
     def _get_operation(self, _: HttpRequest, name: str) -> HttpResponse:
         return reply(200, self.agent_pools.operations[name])

@@ -3,6 +3,7 @@
 import json
 
 from tests.contract.test_fault_sweep_clusters import TEARDOWN
+from tests.contract.test_machines import tend
 from tests.contract.test_market import offers
 from tests.sandbox.paths import ROOT
 from tests.unit.aks.test_agent_pools import RESERVATION
@@ -19,6 +20,8 @@ CHECKS = {
     "Microsoft.Compute/locations/usages/read",
     "Microsoft.ContainerService/locations/kubernetesversions/read",
     "Microsoft.ContainerService/managedClusters/agentPools/abort/action",
+    "Microsoft.ContainerService/managedClusters/agentPools/deleteMachines/action",
+    "Microsoft.Compute/virtualMachineScaleSets/virtualMachines/restart/action",
 }
 
 
@@ -36,6 +39,9 @@ def life_of_pools(aks):
 
 def test_the_role_for_pools_is_what_their_life_takes(aks):
     aks.cloud.manager.granted = POOLS
+    aks.apply(aks.pool())
+    tend(aks, "reboot", machine := aks.machines("gpua")[0][0])
+    tend(aks, "replace", machine, 2)
     life_of_pools(aks)
     aks.cloud.agent_pools.reservations[RESERVATION] = 1
     offers(aks, model="T4")

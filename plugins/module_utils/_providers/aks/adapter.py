@@ -7,13 +7,16 @@ from dataclasses import replace
 from ..._cloud_api.pools import CloudPools
 from ..._core.errors import GpuReadyError
 from ..._core.inputs import Json
+from ..._core.operations import Operation
 from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._model.pool import Pool, Status
+from ..._pools.machines import NodeMachine
 from ..._pools.provider import Wanted, Write
 from .agent_pool import is_stopped, properties_of, size_names, to_pool
 from .catalog import Catalog
 from .cluster import AksCluster
+from .machines import Machines
 from .market import AksMarket
 from .pool_checks import check_pools
 from .predict import Predictor
@@ -30,7 +33,9 @@ class AksPools(CloudPools[AksCluster]):
         self._catalog = Catalog(cluster)
         self._predictor = Predictor(cluster, self._catalog)
         self._market = AksMarket(cluster, self._catalog, cluster.pool_profiles)
-        super().__init__(cluster, Writer(cluster, self._catalog, run))
+        writer = Writer(cluster, self._catalog, run)
+        self._machines = Machines(cluster, writer, self.list_pools)
+        super().__init__(cluster, writer)
 
     @property
     def market(self) -> AksMarket:
@@ -57,6 +62,15 @@ class AksPools(CloudPools[AksCluster]):
 
     def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
         check_pools(self._cluster, self._catalog, writes, preflight)
+
+    def why_not(self, action: str, pool: Pool) -> str:
+        return self._machines.why_not_replace(pool) if action == "replace" else ""
+
+    def reboot_machine(self, pool: Pool, machine: NodeMachine) -> Operation:
+        return self._machines.reboot(pool, machine)
+
+    def replace_machine(self, pool: Pool, machine: NodeMachine, size: int) -> Operation:
+        return self._machines.replace(pool, machine, size)
 
     def _pool(self, name: str, properties: Json) -> Pool:
         pool = to_pool(name, properties, self._catalog.main_type(size_names(properties)), self._cluster.name)

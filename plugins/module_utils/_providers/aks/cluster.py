@@ -134,8 +134,11 @@ class AksCluster:
         return ProviderIds(re.escape(start), is_unique=True) if node_group else None
 
     def count_machines(self, agent_pool: str) -> int:
+        return len(self.machines(agent_pool))
+
+    def machines(self, agent_pool: str) -> list[Json]:
         path = self.path(f"/agentPools/{agent_pool}/machines")
-        return len(list(self.azure.items(path, f"list the machines of agent pool '{agent_pool}'")))
+        return list(self.azure.items(path, f"list the machines of agent pool '{agent_pool}'"))
 
     def kubeconfig(self) -> Json:
         entra_id = self.description["properties"].get("aadProfile")

@@ -86,6 +86,30 @@ class Writer:
         yield ALL_SENT
         yield from self._follow(name, "deleting", link)
 
+    def delete_machine(self, name: str, find: Callable[[], str | None]) -> Operation:
+        """`find` gives the machine's name for as long as the pool has it."""
+
+        def start() -> str | None:
+            if status_of(now := self._existing(name)).is_busy:
+                raise BusyError(f"It is {now['provisioningState']}.", "Run again once that has ended.")
+            if status_of(now) is Status.FAILED:
+                raise health_error(f"The {self._title(name)} has failed", health_issue_of(error_of(now)))
+            if (machine := find()) is None:
+                return None
+            path = self.cluster.path(f"/agentPools/{name}/deleteMachines")
+            with self.run.writing(f"started deleting machine {machine}"):
+                try:
+                    reply = self.cluster.azure.call("POST", path, f"delete {machine}", {"machineNames": [machine]})
+                except RefusedError:
+                    if find():
+                        raise
+                    return None  # the request met its own first try
+            return reply.headers.get("Azure-AsyncOperation")
+
+        link = yield from when_free(start)
+        yield from self._follow(name, "shrinking", link)
+        yield from until(lambda: (machine := find()) and f"deleting machine {machine}")
+
     def _other_creation(self, target: Pool) -> str | None:
         """In a network of the user's, AKS accepts two creations at once, and can then fail the second."""
         if not target.fields.get("aks.subnet"):
