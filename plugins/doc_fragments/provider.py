@@ -726,8 +726,10 @@ options:
         C(max_surge): The nodes that a roll may add, as a number or a share such as V(33%). A spot pool takes none.
         Default: AKS's. A change is made in place.
       - >-
-        C(version): The nodes' Kubernetes version, such as V("1.34") or V("1.34.3"), up to the control plane's. Default:
-        the control plane's, and for a successor its predecessor's minor version. A change is disruptive.
+        C(version): The nodes' Kubernetes version, such as V("1.34") or V("1.34.3"), up to the control plane's.
+        V(cluster) follows the control plane's minor version, also in the run that upgrades it. A patch of the control
+        plane rolls no node. Default: the control plane's, and for a successor its predecessor's minor version. A change
+        is disruptive.
       - >-
         Of the common fields, AKS takes the following and refuses the others.
       - >-

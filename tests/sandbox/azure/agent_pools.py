@@ -66,7 +66,7 @@ class AgentPools:
             pool_rules.check_values(properties, before)
         asked = AgentPool(name, properties)
         self.quota.require(asked, asked.wanted - (pool.machines if pool else 0))
-        version = _version_after(before, properties["orchestratorVersion"])
+        version = _version_after(before, properties["orchestratorVersion"], cluster.version)
         properties.setdefault("currentOrchestratorVersion", version)
         written = cluster.pools.setdefault(name, AgentPool(name, {}))
         written.properties = {key: value for key, value in properties.items() if value not in ({}, [])}
@@ -205,7 +205,14 @@ def _os_disk(sent: Json) -> Json:
     return {"osDiskType": kind, "osDiskSizeGB": sent.get("osDiskSizeGB", default)}
 
 
-def _version_after(before: Json, asked: str) -> str:
+def _version_after(before: Json, asked: str, plane: str) -> str:
     """The same version asked for again moves nothing, and only another one must be supported."""
     running: str = before.get("currentOrchestratorVersion", "")
-    return running if asked in (running, running.rpartition(".")[0]) else full_version(asked)
+    if asked in (running, running.rpartition(".")[0]):
+        return running
+    version = asked if asked == plane else full_version(asked)
+    if list(map(int, version.split("."))) > list(map(int, plane.split("."))):
+        raise invalid(
+            f"Version {version} is greater than the control plane's {plane}.", "NodePoolMcVersionIncompatible"
+        )
+    return version

@@ -167,7 +167,7 @@ def test_scaling_and_upgrading_are_separate_writes_and_a_downgrade_is_refused(ak
     aks.apply(aks.pool(aks={"version": "1.33"}))
     aks.forget_requests()
     aks.apply(aks.pool(count=3, aks={"version": "1.34"}), allow_disruption=True)
-    assert [(body["count"], body["orchestratorVersion"]) for body in aks.sent()] == [(3, "1.33"), (3, "1.34")]
+    assert [(body["count"], body["orchestratorVersion"]) for body in aks.sent()] == [(3, "1.33"), (3, "1.34.3")]
     assert "downgrade" in str(refusal(aks, aks.pool(count=3, aks={"version": "1.33"}), allow_disruption=True))
 
 

@@ -41,6 +41,10 @@ class AksPools(CloudPools[AksCluster]):
     def market(self) -> AksMarket:
         return self._market
 
+    @property
+    def control_plane_version(self) -> str:
+        return self._cluster.version if self._cluster.exists else ""
+
     def list_pools(self) -> list[Pool]:
         if self._preflight and not self._cluster.exists:
             return []

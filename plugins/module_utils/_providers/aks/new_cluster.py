@@ -17,6 +17,7 @@ from ..._model.spec import parse_pools
 from ..._pools.fallback import Shopper
 from ..._pools.plan import Planner
 from ..._pools.rules import fit_to_provider
+from ..._pools.versions import Versions
 from . import rules
 from .agent_pool import creation
 from .catalog import Catalog
@@ -119,7 +120,8 @@ class NewCluster:
 
     def _planned_pools(self) -> list[Pool]:
         """The listed pools, and ours if none of them is a system pool."""
-        request, specs = self._request, list(self._request.pools)
+        request, versions = self._request, Versions(RULES)
+        specs, defaults = list(map(versions.definite, request.pools)), versions.definite_fields(request.pool_defaults)
         names = {*request.absent_pools, *(spec.name for spec in specs)}
         if FIRST_POOL not in names and all(spec.fields.get("aks.mode") != "System" for spec in specs):
             specs += fit_to_provider(parse_pools(_DEFAULT_POOL), RULES)
@@ -127,9 +129,7 @@ class NewCluster:
         predict = Predictor(self._cluster, self._catalog, self.version).predict
         market = AksMarket(self._cluster, self._catalog)
         shopper = Shopper(market, PriceList({}, market))
-        planner = Planner(
-            rules=RULES, predict=predict, defaults=request.pool_defaults, allow_replace=(), shopper=shopper
-        )
+        planner = Planner(rules=RULES, predict=predict, defaults=defaults, allow_replace=(), shopper=shopper)
         pools = [step.target for step in planner.plan(specs, [], []).steps if step.target]
         if not any(map(RULES.is_vital, pools)):
             raise refuse(request.title, "would have no System pool", "List a pool with aks: {mode: System}.")

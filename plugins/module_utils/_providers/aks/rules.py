@@ -10,6 +10,7 @@ from ..._core.inputs import refuse
 from ..._core.versions import is_within
 from ..._model.spec import PoolSpec, positive_number
 from ..._pools.rules import ChangeClass, FieldRule, Rules, same_but_for_case
+from ..._pools.versions import FOLLOWS_DOC, or_cluster
 
 RESERVED_DOMAINS = ("kubernetes.azure.com", "kubernetes.io")
 FIRST_POOL = "system"
@@ -209,10 +210,11 @@ RULES = Rules(
         ),
         "aks.version": FieldRule(
             ChangeClass.DISRUPTIVE,
-            version,
+            or_cluster(version),
             same=lambda stated, live: is_within(live, stated),
             lasting=minor_of,
-            doc='The nodes\' Kubernetes version, such as V("1.34") or V("1.34.3"), up to the control plane\'s.',
+            doc='The nodes\' Kubernetes version, such as V("1.34") or V("1.34.3"), up to the control plane\'s. '
+            + FOLLOWS_DOC,
             default="the control plane's, and for a successor its predecessor's minor version",
         ),
         "gpu_instance_profile": FieldRule(ChangeClass.REPLACE, derived=True),

@@ -20,6 +20,7 @@ from ..._pools.stuck import lowers_size
 from .agent_pool import creation, error_of, scaling, settings, size_names, status_of, to_pool, writable
 from .catalog import Catalog
 from .cluster import AksCluster
+from .rules import minor_of
 from .session import health_issue_of
 
 # From a pool's properties as they are now to those that change.
@@ -35,7 +36,7 @@ class Writer:
     run: Run
 
     def create(self, target: Pool) -> Operation:
-        name = target.provider_names[0]
+        name, target = target.provider_names[0], self._within_the_plane(target)
 
         def is_ours(properties: Json) -> bool:
             return (properties.get("nodeLabels") or {}).get(POOL_LABEL) == target.name
@@ -57,7 +58,7 @@ class Writer:
 
     def update(self, live: Pool, target: Pool, changed: frozenset[str]) -> Operation:
         name = live.provider_names[0]
-        stages = self._stages(live, target, changed)
+        stages = self._stages(live, self._within_the_plane(target), changed)
         if live.status.is_busy and lowers_size(live.fields, target.fields):
             self._abort_scaling(name)
         for stage in stages:
@@ -109,6 +110,12 @@ class Writer:
         link = yield from when_free(start)
         yield from self._follow(name, "shrinking", link)
         yield from until(lambda: (machine := find()) and f"deleting machine {machine}")
+
+    def _within_the_plane(self, target: Pool) -> Pool:
+        """AKS takes a minor version for its newest patch, and refuses one that the control plane lacks."""
+        if target.fields.get("aks.version") != minor_of(self.cluster.version):
+            return target
+        return replace(target, fields=target.fields | {"aks.version": self.cluster.version})
 
     def _other_creation(self, target: Pool) -> str | None:
         """In a network of the user's, AKS accepts two creations at once, and can then fail the second."""
