@@ -40,6 +40,14 @@ def test_all_that_a_project_lacks_is_told_at_once(cloud):
         assert [remedy in line for line in lines if problem in line] == [True], lines
 
 
+def test_a_plan_by_a_reader_only_warns_of_the_rights_that_the_run_will_need(cloud):
+    cloud.cloud.permissions = {each for each in rights.EVERYTHING if re.search(r"\.(get|list)", each)}
+    assert cloud.cluster(check=True, preflight=True)["changed"]
+    for permission in ("container.clusters.create", rights.ACT_AS):
+        assert any(permission in warning for warning in cloud.run.warnings)
+    assert "container.clusters.create" in str(cloud.cluster_refusal(preflight=True))
+
+
 def test_a_disabled_api_is_no_missing_right_and_one_command_enables_all(cloud):
     cloud.cloud.disabled_apis.add("container")
     error = cloud.cluster_refusal(preflight=True)

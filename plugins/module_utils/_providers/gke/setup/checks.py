@@ -47,13 +47,21 @@ def check_rights(iam: Iam, writes: Sequence[Change], node_accounts: Sequence[str
         for permission in lacking:
             error = _lack(permission, iam.project_title, on_project[permission])
             if is_sure:
-                preflight.refuse(error)
+                _refuse_unless_planning(error, preflight)
             else:
                 preflight.doubt(f"{error.problem} A grant with a condition may stand in for it.", error.next_step)
     for account, permission, remedy in on_accounts:
         with preflight.checking("this identity's rights on the service account"):
             if iam.lacking([permission], address := iam.address(account)):
-                preflight.refuse(_lack(permission, address, remedy))
+                _refuse_unless_planning(_lack(permission, address, remedy), preflight)
+
+
+def _refuse_unless_planning(error: ForbiddenError, preflight: Preflight) -> None:
+    """A reader may plan for someone else."""
+    if preflight.run.check_mode:
+        preflight.doubt(error.problem, error.next_step)
+    else:
+        preflight.refuse(error)
 
 
 def _lack(permission: str, title: str, remedy: str) -> ForbiddenError:
