@@ -65,7 +65,7 @@ argument_specs:
       gke_api_address:
         description:
           - Which address of the cluster's Kubernetes API to use. By default the public IP address, or else the DNS
-            endpoint if that is open, or else the private address.
+            endpoint if that is open to this identity, or else the private address.
           - It is V(public), V(dns) or V(private).
         type: str
         default: ""

@@ -32,7 +32,10 @@ _ALL_READS = {
     *_each("compute", "resourcePolicies", "get list"),
 }
 _ROLES = {
-    "roles/container.admin": {*_each("container", "clusters", "get create update delete"), "container.operations.get"},
+    "roles/container.admin": {
+        *_each("container", "clusters", "get create update delete connect"),
+        "container.operations.get",
+    },
     "roles/compute.viewer": _ALL_READS,
     "roles/compute.networkAdmin": {
         *_NETWORK_READS,

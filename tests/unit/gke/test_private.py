@@ -62,6 +62,17 @@ def test_the_dns_endpoint_is_used_without_the_clusters_authority(cloud):
     assert server(name="other", gke=DEFAULT_NETWORK | {"dns_endpoint": True, "ip_endpoint": False}) == by_name
 
 
+def test_an_identity_that_may_not_use_the_dns_endpoint_keeps_the_private_address(cloud):
+    cloud.cluster(gke=DEFAULT_NETWORK | {"dns_endpoint": True})
+    by_ip = cloud.cloud.clusters.named("new").body["controlPlaneEndpointsConfig"]["ipEndpointsConfig"]
+    by_ip |= {"enablePublicEndpoint": False, "privateEndpoint": "10.0.0.2"}
+    assert "localhost" in cloud.cluster()["cluster"]["endpoint"]
+
+    cloud.cloud.permissions -= {"container.clusters.connect"}
+    assert cloud.cluster()["cluster"]["endpoint"] == "https://10.0.0.2"
+    assert "localhost" in cloud.cluster(gke_api_address="dns")["cluster"]["endpoint"]
+
+
 def test_a_cluster_and_its_gpu_networks_can_be_in_a_shared_vpc(cloud):
     names = [f"fast-{number}" for number in range(8)]
     cloud.cloud.seed_shared_network("host", "corp", "pods")

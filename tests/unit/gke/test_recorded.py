@@ -27,6 +27,8 @@ def replay(cloud, cluster):
     }
 
     def call(self, method, url, *_, **__):
+        if url.endswith(":testIamPermissions"):
+            return Reply(200, {}, {"permissions": ["container.clusters.connect"]})
         assert method == "GET"
         return Reply(200, {}, replies.get(url.split("/")[-2], {}))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..._clusters.model import Cluster, ClusterStatus
-from ..._core.errors import GpuReadyError, NotFoundError
+from ..._core.errors import ForbiddenError, GpuReadyError, NotFoundError
 from ..._core.inputs import Json, refuse
 from ..._core.markers import CREATED_FOR_TAG
 from ..._core.nested import dig
@@ -154,6 +154,24 @@ class GkeCluster:
 
     def _address(self) -> str:
         offered = endpoints.addresses(self.body)
+        if stated := offered.get(self._api_address or ""):
+            return stated
         # Only beside an IP address is the cluster's authority known, by which a route is told from another's.
-        usual = None if self._has_route else next(iter(offered.values()), None)
-        return offered.get(self._api_address or "") or usual or str(self.body["endpoint"])
+        if self._has_route or not offered:
+            return str(self.body["endpoint"])
+        if list(offered) == ["dns", "private"] and not self._may_use_dns:
+            return offered["private"]
+        return next(iter(offered.values()))
+
+    @cached_property
+    def _may_use_dns(self) -> bool:
+        """Whether the identity is known to have the permission that the DNS endpoint takes, and an IP address not."""
+        url = self.google.url("cloudresourcemanager", f"v1/projects/{self.google.project}:testIamPermissions")
+        asked = {"permissions": ["container.clusters.connect"]}
+        try:
+            return bool(self.google.call("POST", url, "ask for this identity's permissions", asked).get("permissions"))
+        except ForbiddenError as error:
+            self.google.run.warn(
+                f"{error.problem} So {self.title} is reached at its private address. To choose, set gke_api_address."
+            )
+            return False

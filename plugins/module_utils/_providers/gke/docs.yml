@@ -29,7 +29,7 @@ options:
   gke_api_address:
     description:
       - Which address of the cluster's Kubernetes API to use. By default the public IP address, or else the DNS
-        endpoint if that is open, or else the private address.
+        endpoint if that is open to this identity, or else the private address.
       - The DNS endpoint is checked against the system's certificate authorities, and takes the permission
         C(container.clusters.connect).
     type: str
