@@ -95,7 +95,7 @@ argument_specs:
           - Whether the VPC CNI, kube-proxy and CoreDNS are EKS add-ons that move to EKS's default with each upgrade, and
             keep your edits. By default a new cluster gets them, and one that exists stays as it is.
           - V(true) also takes over the unmanaged ones of a cluster that the collection made, B(overwriting your edits to
-            them), and fails where a right is missing. V(false) leaves all three alone.
+            them), which takes C(gpu_allow_disruption). It fails where a right is missing. V(false) leaves all three alone.
         type: raw
         default: ""
       eks_autoscaler:

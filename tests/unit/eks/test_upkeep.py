@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ForbiddenError, InputError
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ConsentError, ForbiddenError, InputError
 from ansible_collections.gpuready.k8s.plugins.module_utils._providers.eks.rights import NEEDED
 
 from tests.contract.expectations import assert_settled
@@ -49,7 +49,10 @@ def test_a_cluster_from_before_gets_add_ons_only_when_asked(account):
     account.cluster(version="1.36")
     assert (addons(account), "Update them after each upgrade" in warnings(account)) == ({}, True)
 
-    account.cluster(eks={"addons": True})
+    with pytest.raises(ConsentError, match="overwrites"):
+        account.cluster(eks={"addons": True})
+    assert addons(account) == {}
+    account.cluster(eks={"addons": True}, allow_disruption=True)
     assert len(addons(account)) == 3
 
     account.aws.seed_cluster("theirs")
@@ -63,7 +66,7 @@ def test_a_cluster_is_made_without_the_rights_for_add_ons(account):
     assert "eks:CreateAddon" in warnings(account)
     assert not account.cluster()["changed"]
     with pytest.raises(ForbiddenError):
-        account.cluster(eks={"addons": True})
+        account.cluster(eks={"addons": True}, allow_disruption=True)
 
 
 def test_an_upgrade_shows_the_insights_that_concern_it(account):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from ..._core.markers import CREATED_FOR_TAG, EKS_ADDONS_TAG
 from ..._core.operations import ALL_SENT, Operation
 from ..._core.run import Run
 from ..._core.versions import version_numbers
-from ..._plan.model import Change, Field
+from ..._plan.model import Action, Change, Field
 from ..._plan.writes import created, updated
 from .cluster import EksCluster
 from .cluster_options import ClusterOptions
@@ -30,6 +31,7 @@ NAMES = ("vpc-cni", "kube-proxy", "coredns")
 # The tag's values, beside the version of Kubernetes that the add-ons were last brought to.
 _PENDING, _DENIED = "pending", "denied"
 _LINE = "add-ons"
+_TAKEOVER = "overwrites any edits to the unmanaged ones, and restarts the CNI and the DNS that running pods use"
 
 
 def creation_tags(options: ClusterOptions) -> dict[str, str]:
@@ -71,7 +73,9 @@ class Addons:
             self._warn_of_unmanaged(error.problem)
             return
         marked = updated("cluster", cluster.name, Field(f"tags.{EKS_ADDONS_TAG}", state, version))
-        yield self._step(version, [*writes, marked], installs)
+        # Pods may run on the unmanaged copies as their owner has set them, or on another CNI.
+        takes_over = state != _PENDING and any(each.action is Action.CREATE for each in writes)
+        yield replace(self._step(version, [*writes, marked], installs), danger=_TAKEOVER if takes_over else "")
 
     def _step(self, version: str, writes: list[Change], installs: bool) -> ClusterStep:
         return ClusterStep(
