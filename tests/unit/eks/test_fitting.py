@@ -96,6 +96,16 @@ def test_subnets_from_which_no_node_can_join_are_refused_together(eks):
     assert f"several cards and lies in the public {public}" in said
 
 
+def test_efa_on_several_cards_is_only_doubted_in_a_public_subnet_where_such_nodes_work(eks):
+    (public,) = new_subnets(eks, "public", 1)
+    eks.apply(eks.pool("first", **EFA))
+    eks.stored("first").description["subnets"] = [public]  # as with VPC endpoints
+
+    eks.apply(eks.pool(instance_type="p5.48xlarge", eks={"efa": True, "subnets": [public]}), check=True)
+
+    assert any("several cards" in warning for warning in eks.run.warnings)
+
+
 def test_efa_on_several_cards_passes_over_the_public_subnets_of_working_groups(eks):
     eks.make_foreign_pool("legacy", subnets=new_subnets(eks, "public"))
     eks.apply(eks.pool(**EFA))

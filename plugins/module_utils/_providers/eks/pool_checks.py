@@ -84,12 +84,16 @@ class PoolChecks:
                     self._preflight.refuse(InputError(problem, remedy_here))
                 else:
                     self._preflight.doubt(f"{problem} Its launch template must ask for one.", remedy_here)
-            if pool.details.get("efa_interfaces", 0) > 1 and (names := having(WayOut.PUBLIC)):
+            if _has_several_cards(pool) and (names := having(WayOut.PUBLIC)):
                 problem = (
                     f"{title} has EFA on several cards and lies in the public {names}. EC2 gives such machines no "
-                    "public address, so they cannot join."
+                    "public address, so they"
                 )
-                self._preflight.refuse(InputError(problem, remedy))
+                alike = Neighbours([*filter(_has_several_cards, self._neighbours.pools)])
+                if having(WayOut.PUBLIC, but=alike.proven_subnets):
+                    self._preflight.refuse(InputError(f"{problem} cannot join.", remedy))
+                else:
+                    self._preflight.doubt(f"{problem} need the way out that such nodes have there now.", remedy)
 
     def _reservation(self, pool: Pool) -> None:
         name = pool.fields.reservation or ""
@@ -168,6 +172,10 @@ class PoolChecks:
             )
             raise InputError(problem, remedy)
         self._preflight.doubt(f"{cluster.title} shows no CNI, without which new nodes stay NotReady.", remedy)
+
+
+def _has_several_cards(pool: Pool) -> bool:
+    return bool(pool.details.get("efa_interfaces", 0) > 1)
 
 
 def _is_cni(daemonset: Json) -> bool:
