@@ -140,7 +140,7 @@ options:
     description:
       - >-
         GKE. Which address of the cluster's Kubernetes API to use. By default the public IP address, or else the DNS
-        endpoint if that is open, or else the private address.
+        endpoint if that is open to this identity, or else the private address.
       - >-
         The DNS endpoint is checked against the system's certificate authorities, and takes the permission
         C(container.clusters.connect).
@@ -847,8 +847,8 @@ options:
       - >-
         C(addons): Whether the VPC CNI, kube-proxy and CoreDNS are EKS add-ons that move to EKS's default with each
         upgrade, and keep your edits. By default a new cluster gets them, and one that exists stays as it is. V(true)
-        also takes over the unmanaged ones of a cluster that the collection made, B(overwriting your edits to them), and
-        fails where a right is missing. V(false) leaves all three alone.
+        also takes over the unmanaged ones of a cluster that the collection made, B(overwriting your edits to them),
+        which takes C(gpu_allow_disruption). It fails where a right is missing. V(false) leaves all three alone.
       - >-
         C(autoscaler): Whether to run the Cluster Autoscaler. By default it is deployed when a listed pool autoscales
         and no other autoscaler is found, and it then stays. V(true) runs it also beside Karpenter, and V(false) removes

@@ -39,10 +39,19 @@ class Trial:
         (self._host,) = example["gpu_clusters"]["hosts"].values()
         self._name = HOST  # the cluster's, once the plan has told it
         self._results: dict[str, bool] = {}
+        self._kept: dict[str, set[str]] = {}  # what a teardown would leave, before the trial and after it
 
     def run(self, confirmation: str) -> int:
         self._folder.mkdir(parents=True, mode=0o700)
         self._inventory.write_text(yaml.safe_dump({"gpu_clusters": {"hosts": {HOST: self._host}}}, sort_keys=False))
+        try:
+            return self._run(confirmation)
+        finally:
+            # Not before, as the apply is held to the plan.
+            for saved in self._folder.glob(f"{HOST}-plan.*"):
+                saved.write_text(redacted_text(saved.read_text()))
+
+    def _run(self, confirmation: str) -> int:
         if not self._playbook("plan", "plan").succeeded:
             return self._refuse("The plan failed, for the reason above.")
         plan = json.loads(self._plan_file.read_text())
@@ -76,7 +85,7 @@ class Trial:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
         self._results["teardown"] = self._playbook("teardown", "teardown", **self._teardown_variables()).succeeded
-        self._results["nothing left"] = self._is_clean("after")
+        self._results["nothing left"] = self._is_clean("after") and self._kept["after"] <= self._kept["before"]
 
     def _teardown_variables(self) -> dict[str, Any]:
         """Consent covers a cluster only if the trial made it, and otherwise the trial's pools."""
@@ -87,6 +96,7 @@ class Trial:
 
     def _is_clean(self, when: str) -> bool:
         listing = self._playbook(f"list-{when}", "teardown", "--check")
+        self._kept[when] = {line.rstrip('",') for line in re.findall(r"= keep .*", listing.output)}
         return listing.succeeded and _NOTHING_OF_OURS in listing.output
 
     def _conclude(self) -> int:
@@ -137,7 +147,7 @@ class Trial:
 
 
 def _touches_what_exists(change: dict[str, Any]) -> bool:
-    return bool(change["jobs"] or (change["action"] != "create" and change["kind"] == "pool"))
+    return bool(change["jobs"] or (change["action"] != "create" and change["kind"] in ("pool", "add-on", "cluster")))
 
 
 def _title(change: dict[str, Any]) -> str:

@@ -19,6 +19,11 @@ from tests.live.recorder.redaction import HIDDEN, redacted_reply, redacted_text
         {"users": [{"client-key-data": "hunter2"}]},
         {"message": "-----BEGIN KEY-----\nhunter2\n-----END KEY-----"},
         {"members": ["user:hunter2@example.com"]},
+        {"custom": {"nvidia_driver_download_url": "https://a.obs.test/b.run?AccessKeyId=A&Signature=hunter2"}},
+        {"custom": {"ak": "hunter2", "sk": "hunter2"}},
+        {"httpProxyConfig": {"httpProxy": "http://me:hunter2@proxy:3128"}},
+        {"commonInstanceMetadata": {"items": [{"key": "db", "value": "hunter2"}]}},
+        {"config": {"machineType": "g2-standard-4", "metadata": {"licence": "hunter2"}}},
     ],
 )
 def test_no_secret_stays_in_a_reply(body):
@@ -39,6 +44,7 @@ def test_what_a_reader_parses_stays():
         "cidr": "10.0.0.0/16",
         "description": "One L4",
         "count": 2,
+        "metadata": {"name": "gpu-eu-de-01"},
     }
     assert redacted_reply("eks DescribeNodegroup", 200, body)["body"] == body
 
