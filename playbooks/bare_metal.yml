@@ -2,7 +2,7 @@
 - name: Check Ansible, the inventory and the limit
   ansible.builtin.import_playbook: _begin.yml
   vars:
-    _gpuready_wishes: {needs: [hosts], works_on: [hosts, existing], widens_to: [hosts]}
+    _gpuready_wishes: {needs: [hosts], works_on: [hosts, existing]}
 
 - name: Check the clusters
   hosts: "{{ groups[gpu_clusters_group | default('gpu_clusters', true)] | default('!all', true) }}"

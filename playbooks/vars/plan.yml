@@ -4,7 +4,7 @@ _plannable:
   all: {needs: [clusters, hosts], works_on: [clusters, hosts], widens_to: [clusters, hosts]}
   cloud: {needs: [clusters], works_on: [clusters]}
   stack: {needs: [clusters], works_on: [existing]}
-  bare_metal: {needs: [hosts], works_on: [hosts, existing], widens_to: [clusters, hosts]}
+  bare_metal: {needs: [hosts], works_on: [hosts, existing], widens_to: [clusters]}
   upgrade_driver: {needs: [hosts], works_on: [hosts], widens_to: [hosts]}
   remove_host_stack: {needs: [hosts], works_on: [hosts], widens_to: [hosts]}
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ansible import context
 from ansible.executor.playbook_executor import PlaybookExecutor
+from ansible.utils.display import Display
 from ansible.vars.hostvars import HostVars
 
 from ..filter._inventory import provider, variable_text
@@ -106,6 +107,11 @@ def begin(wishes: Mapping[str, Any], groups: Mapping[str, str]) -> str:
     elif limit and wishes.get("works_on"):
         widens = wishes.get("widens_to", ())
         patterns, added = list(inventory._subset), fleet.stood_for(named, widens)
+        # A playbook that changes hosts takes none beyond those that the limit names.
+        if added and list(wishes["works_on"]) == ["hosts"] and not set(named).isdisjoint(fleet.hosts):
+            inventory.subset([*patterns, *added])
+            _warn_of_clusters(limit, sorted({fleet.cluster_of(each) for each in {*matching("all")} & {*added}}))
+            added = []
         # With a slip in `rack,gpu02`, the run would take every host in place of one.
         if set(added) & set(fleet.hosts):
             refusal = _unmatched(
@@ -121,6 +127,11 @@ def begin(wishes: Mapping[str, Any], groups: Mapping[str, str]) -> str:
     outcome = {"refusal": refusal, "nodes": nodes, "in_run": matching("all")}
     inventory.groups["all"].set_variable(VARIABLE, outcome)
     return refusal
+
+
+def _warn_of_clusters(limit: str, clusters: list[str]) -> None:
+    if clusters:
+        Display().warning(f"--limit {limit} names GPU hosts, so {some(clusters)} does not stand for its own.")
 
 
 def _unmatched(limit: str, patterns: list[str]) -> str:

@@ -30,9 +30,9 @@ def words(run):
     return " ".join(run.output.replace("''", "'").split())
 
 
-def listed(ansible, playbook, limit):
+def listed(ansible, playbook, limit, *arguments):
     """The hosts of each play, by its name."""
-    run = ansible.playbook(playbook, "--list-hosts", f"--limit={limit}", inventory=fleet())
+    run = ansible.playbook(playbook, "--list-hosts", f"--limit={limit}", *arguments, inventory=fleet())
     plays = re.findall(r"play #\d+ \(.*?\): ([^\n]*)\tTAGS.*?hosts \(\d+\):\n((?: {6}\S+\n)*)", run.output, re.DOTALL)
     return {name: " ".join(sorted(hosts.split())) for name, hosts in plays}
 
@@ -77,7 +77,7 @@ def test_a_limit_with_no_inventory_fails(ansible):
         slow("rack", "gpu01 gpu02"),
         slow("rack,gpu01", "gpu01"),
         slow("!gpu01", "alone gpu02"),
-        slow("rack,alone", "alone gpu01 gpu02"),
+        slow("rack,alone", "alone"),
         slow("@{file}", "gpu01 gpu02"),
     ],
 )
@@ -85,6 +85,18 @@ def test_a_cluster_stands_for_its_hosts(ansible, tmp_path, limit, hosts):
     (tmp_path / "limit").write_text("rack\n")
     found = listed(ansible, "playbooks/upgrade_driver.yml", limit.format(file=tmp_path / "limit"))
     assert found["Check that every host can take the new driver"] == hosts
+
+
+@pytest.mark.parametrize("playbook", ["bare_metal", slow("plan")])
+def test_a_cluster_stands_for_itself_alone_in_bare_metal(ansible, playbook):
+    found = listed(ansible, f"playbooks/{playbook}.yml", "rack", "-e", "gpu_plan_for=bare_metal")
+    assert set(found.values()) - {""} == {"rack"}
+
+
+@pytest.mark.slow
+def test_a_cluster_that_stands_for_no_host_is_named(ansible):
+    run = ansible.playbook("playbooks/upgrade_driver.yml", "--list-hosts", "--limit=rack,alone", inventory=fleet())
+    assert "names GPU hosts, so rack does not stand for its own" in words(run)
 
 
 @pytest.mark.slow
@@ -130,6 +142,29 @@ def test_a_host_stands_for_its_node_in_verify(ansible, rack, tmp_path):
     assert ansible.playbook("playbooks/verify.yml", "--limit=gpu01", inventory=rack).rc == 2
     run = ansible.playbook("playbooks/verify.yml", "--limit=gpu02", "-e", "gpu_verify_nodes=gpu01", inventory=rack)
     assert (run.rc, "--limit gpu02 leaves nothing to do" in words(run)) == (2, True)
+
+
+@pytest.mark.slow
+def test_bare_metal_holds_a_cluster_alone_to_its_plan(ansible, cluster, tmp_path):
+    cluster.set_machines("all", [Machine(name="gpu01", **HOST_STACK)])
+    pool = {"name": "train", "nodes": ["gpu01"], "labels": {"nvidia.com/gpu.present": "true"}}
+    inventory = fleet(
+        gpu_kubeconfig=cluster.kubeconfig,
+        gpu_pools=[pool],
+        gpu_report_dir=tmp_path,
+        nvidia_gpu_stack_mode="device_plugin",
+    )
+
+    def run(playbook, variable):
+        return ansible.playbook(f"playbooks/{playbook}.yml", "--limit=rack", "-e", variable, inventory=inventory)
+
+    assert run("plan", "gpu_plan_for=bare_metal").rc == 0
+    pool["labels"]["unseen"] = "yet"
+    refused = run("bare_metal", f"gpu_approved_plan={tmp_path}")
+    assert (refused.rc, "would do more to rack" in words(refused), cluster.writes()) == (2, True, [])
+    del pool["labels"]["unseen"]
+    applied = run("bare_metal", f"gpu_approved_plan={tmp_path}")
+    assert (applied.rc, applied.changed > 0, "[gpu01]" in applied.output) == (0, True, False)
 
 
 @pytest.mark.slow
