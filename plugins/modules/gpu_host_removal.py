@@ -12,7 +12,8 @@ description:
   - Takes the handler C(nvidia) out of the container runtime, then removes the packages, their holds and repositories,
     and the collection's files. An C(/etc/nccl.conf) that the collection replaced is put back. It never reboots.
   - A driver goes if the collection installed or adopted it, and the toolkit if the collection added its repository.
-    A warning names NVIDIA's packages that stay. It refuses where other software depends on what would go.
+    A warning names NVIDIA's packages that stay. It refuses where other software depends on what would go,
+    and where a default handler that someone else set up runs the toolkit.
   - DKMS, the kernel's headers, containerd's C(enable_cdi), and keys in rpm's database stay.
   - The playbook C(remove_host_stack) is the usual way to call it.
 requirements:

@@ -19,7 +19,7 @@ from .machine import Machine
 from .packages.manager import MANAGED
 from .repositories import CUDA_REPOSITORY, TOOLKIT_REPOSITORY
 from .runtime.discovery import find_containerd
-from .runtime.removal import without_handler
+from .runtime.removal import toolkit_as_default, without_handler
 from .selection import NVLINK5_PACKAGES, TOOLKIT
 
 OPTIONS: dict[str, Any] = {
@@ -41,7 +41,7 @@ _OUR_FILES = tuple(
 )
 _RECORDS = "/var/lib/gpuready"
 _DCGM = "datacenter-gpu-manager"
-_OF_NVIDIA = re.compile(rf"nvidia|cuda|^libnv|nccl|{_DCGM}")
+_OF_NVIDIA = re.compile(rf"(^|-|^lib)(nvidia|cuda|nccl)|^libnv|{_DCGM}")
 _REMOVAL_SECONDS = 3600
 
 
@@ -76,16 +76,27 @@ def plan_removal(host: Host, *, has_nccl: bool, has_dcgm: bool) -> Removal:
         *([host.system.nccl] if has_nccl and has_added else []),
         *(name for name in present if name.startswith(_DCGM) and has_dcgm and has_added),
     }
-    removal = Removal(packages=sorted(ours & present))
-    removal.runtime_files = without_handler(machine, find_containerd(machine), edits_others=owns_driver or owns_toolkit)
+    going = ours & present
+    # What a half-done installation takes along shows only once it is finished, and finishing it is a write.
+    if going and not host.packages.repair():
+        going |= _dependants(host, sorted(going))
+    removal, containerd = Removal(packages=sorted(going)), find_containerd(machine)
+    removal.runtime_files = without_handler(machine, containerd, edits_others=owns_driver or owns_toolkit)
+    has_begun = machine.exists(REBOOT_STAMP)
+    if going & {*TOOLKIT} and (
+        path := toolkit_as_default(machine, containerd, removal.runtime_files, has_begun=has_begun)
+    ):
+        raise ConflictError(
+            f"By {path}, the default handler runs the container toolkit, so without that no container would start.",
+            "The collection did not set that. Make runc the default, restart the runtime, and run again.",
+        )
     # The marker is last, as it tells the next run whose the rest is.
     removal.files = [
         *machine.find(*_OUR_FILES),
         *([nccl.CONF_FILE] if (machine.read(nccl.CONF_FILE) or "").startswith(MANAGED) else []),
         *machine.find(f"{_RECORDS}/*", MARKER_FILE),
     ]
-    removal.needs_reboot = bool(removal.packages or removal.runtime_files) or machine.exists(REBOOT_STAMP)
-    going = {*removal.packages, *_dependants(host, removal.packages)}
+    removal.needs_reboot = bool(removal.packages or removal.runtime_files) or has_begun
     if others := sorted(name for name in host.installed if _OF_NVIDIA.search(name) and name not in going):
         host.run.warn(f"These packages stay, as nothing shows that the collection installed them: {some(others)}.")
     return removal
@@ -93,8 +104,6 @@ def plan_removal(host: Host, *, has_nccl: bool, has_dcgm: bool) -> Removal:
 
 def _dependants(host: Host, packages: list[str]) -> frozenset[str]:
     """What would go with the packages. Only NVIDIA's own may."""
-    if not packages or host.packages.repair():
-        return frozenset()
     effects = host.packages.simulate_removal(packages)
     if effects.obstacle:
         raise GpuReadyError(
@@ -104,6 +113,11 @@ def _dependants(host: Host, packages: list[str]) -> frozenset[str]:
         raise ConflictError(
             f"Removing the GPU stack would also remove {some(others)}, which depend on it.",
             "If they can go, remove them yourself first.",
+        )
+    if held := sorted((effects.removed - set(packages)) & host.packages.held()):
+        raise ConflictError(
+            f"Removing the GPU stack would also remove {some(held)}, which someone has put on hold.",
+            f"If they can go, run {' '.join(host.packages.release(held))}.",
         )
     return effects.removed
 
@@ -152,11 +166,12 @@ def _remove_packages(host: Host, names: list[str]) -> None:
     if not names:
         return
     machine, packages = host.machine, host.packages
+    if repair := packages.repair():
+        machine.run(*repair, seconds=_REMOVAL_SECONDS)  # it may fail on a module that does not build
+        _dependants(host, names)
     # A fabric manager that stays belongs to a driver that stays.
     for unit in units.DRIVER_USERS if machine.exists(MARKER_FILE) else ():
         machine.run("systemctl", "disable", "--now", unit)
-    if repair := packages.repair():
-        machine.run(*repair, seconds=_REMOVAL_SECONDS)  # it may fail on a module that does not build
     if held := sorted(packages.held() & set(names)):
         host.patiently(lambda: packages.must_run(packages.release(held)))
     host.run.journal.append("began to remove packages")

@@ -40,6 +40,13 @@ def plan_crio(machine: Machine, unit: Unit, wish: Wish) -> Wiring:
     return wiring
 
 
+def default_without_ours(machine: Machine) -> tuple[str, str]:
+    """The file that chooses the default handler once our drop-in is gone, and that handler's program."""
+    files = {name: values for name, values in _read_files(machine).items() if name != _DROP_IN}
+    chosen_in, default = _last(files, _DEFAULT)
+    return chosen_in, text_of(_handler(files, default).get(("runtime_path",)))
+
+
 def _read_files(machine: Machine) -> dict[str, Values]:
     """In the order in which CRI-O reads them. It takes every file of the folder, whatever its name."""
     names = sorted({_DROP_IN, *machine.find(f"{_FOLDER}/*", f"{_FOLDER}/*/*")})
