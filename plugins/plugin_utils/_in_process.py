@@ -99,6 +99,7 @@ def run_in_process(
     module: Any = importlib.import_module(f"..modules.{name}", __package__)
     Display().vvv(f"Using module file {module.__file__}, in process")
     module.AnsibleModule = partial(_Module, name, options, check, diff)
+    module._load_params = options.copy  # for a module that must tell a stated option from its default
     os.environ.update({variable: str(value) for variable, value in environment.items()})
     try:
         with chdir(cwd):
