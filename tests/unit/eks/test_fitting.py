@@ -122,6 +122,16 @@ def test_a_pool_joins_the_security_group_that_stands_in_for_the_clusters(eks):
     assert_settled(eks, eks.pool())
 
 
+def test_a_degraded_group_still_tells_which_security_group_reaches_its_pods(eks):
+    shared = group_with_own_security_group(eks, "first")
+    eks.stored("first").description["status"] = "DEGRADED"
+
+    eks.apply(eks.pool())
+
+    assert eks.group("first")["status"] == "DEGRADED"
+    assert shared in eks.template().get("SecurityGroupIds", ())
+
+
 def test_a_pool_that_exists_gets_no_further_security_group(eks):
     eks.apply(eks.pool())
     group_with_own_security_group(eks, "first")

@@ -36,8 +36,12 @@ class Neighbours:
 
     @property
     def apart(self) -> list[Pool]:
-        """The working groups that lack the cluster's security group, and so may admit only their own."""
-        return [pool for pool in self.working if group_of(pool).template.get("lacks_cluster_group")]
+        """The groups that lack the cluster's security group, and so may admit only their own.
+
+        One that is degraded, or still being made, may run CoreDNS too.
+        """
+        staying = (pool for pool in self.pools if pool.status not in (Status.FAILED, Status.DELETING))
+        return [pool for pool in staying if group_of(pool).template.get("lacks_cluster_group")]
 
     @property
     def shared_security_groups(self) -> tuple[str, ...]:
