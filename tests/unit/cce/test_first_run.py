@@ -139,6 +139,13 @@ def test_a_new_pool_follows_the_network_of_the_pools_that_work(cce):
     assert network("late")[:2] == (stable_id("subnet"), None)
 
 
+def test_a_pool_that_is_scaling_is_followed_too(cce):
+    cce.make_foreign_pool("legacy", nodeNicSpec={"primaryNic": {"subnetId": "nodes"}})
+    cce.member("legacy").phase = "Synchronizing"
+    cce.apply(cce.pool())
+    assert cce.member().template["nodeNicSpec"]["primaryNic"]["subnetId"] == "nodes"
+
+
 def test_a_successor_with_another_disk_and_system_keeps_the_layout_and_not_the_image(cce):
     disk = {"size": 100, "volumetype": "SAS"}
     cce.make_foreign_pool("legacy", storage=layout(disk, 70), extendParam={"alpha.cce/NodeImageID": "image-1"})

@@ -107,6 +107,13 @@ def test_a_new_pool_follows_what_all_working_pools_share(cloud):
     assert_settled(cloud, *cloud.info()["specs"])
 
 
+def test_a_pool_that_gke_is_upgrading_is_followed_too(cloud):
+    cloud.make_foreign_pool("one", networkConfig={"enablePrivateNodes": True})
+    cloud.stored("one").body["status"] = "RECONCILING"
+    cloud.apply(cloud.pool())
+    assert cloud.sent("nodePools.create")[0]["nodePool"]["networkConfig"].get("enablePrivateNodes")
+
+
 def test_one_pools_own_range_is_not_followed(cloud):
     cloud.make_foreign_pool("one", networkConfig={"podRange": "made-for-one"})
     cloud.apply(cloud.pool(zones=[B]))

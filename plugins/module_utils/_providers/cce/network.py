@@ -21,7 +21,8 @@ def usual_network(cluster: CceCluster, pools: list[Pool]) -> Json:
     """The subnet and security groups of most working nodes. Each is left out if CCE's default works for any."""
     defaults = {"cce.subnet_id": cluster.host_network.get("subnet"), "cce.security_groups": (), POD_GROUPS: ()}
     in_use: dict[str, Counter[object]] = {name: Counter() for name in defaults}
-    for member in (each for pool in pools if pool.status is Status.ACTIVE for each in members_of(pool) if each.nodes):
+    serving = (pool for pool in pools if pool.status in (Status.ACTIVE, Status.UPDATING))
+    for member in (each for pool in serving for each in members_of(pool) if each.nodes):
         pod_groups = tuple(sorted(group["id"] for group in member.spec.get("podSecurityGroups") or ()))
         fields = member.fixed_fields() | {POD_GROUPS: pod_groups}
         for name, default in defaults.items():

@@ -15,6 +15,7 @@ from .fabrics import FABRICS, FIRST_WITH_MANAGED_NETWORKS, MANAGED, WITH_MANAGED
 from .reader import connection_of, is_auto_created
 
 _WAY_OUT = "or set gke.networks to [] to do without."
+_SERVING = ("RUNNING", "RUNNING_WITH_ERROR", "RECONCILING")
 
 
 def fitted(wanted: Wanted, fields: Fields, cluster: Json) -> Fields:
@@ -33,7 +34,7 @@ def fitted(wanted: Wanted, fields: Fields, cluster: Json) -> Fields:
 
 
 def _shared_by_pools(cluster: Json, fields: Fields) -> Json:
-    pools = [pool for pool in cluster.get("nodePools", ()) if pool["status"] == "RUNNING" and not is_auto_created(pool)]
+    pools = [pool for pool in cluster.get("nodePools", ()) if pool["status"] in _SERVING and not is_auto_created(pool)]
     if not (each := [connection_of(pool, cluster) for pool in pools]):
         return {}
     shared = {name: value for name, value in each[0].items() if all(other[name] == value for other in each)}
