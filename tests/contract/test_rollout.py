@@ -1,6 +1,7 @@
 """What a rollout promises: pools in turn, proof in between, and time for jobs to end."""
 
 from contextlib import closing
+from functools import partial
 
 import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import NotReadyError
@@ -10,6 +11,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._plan.summary import 
 from tests.contract.expectations import assert_settled, failure, refusal
 from tests.contract.fake_api import pod
 from tests.contract.harness import harness_of
+from tests.contract.sweep import die_after
 
 EVICTING = {"taints": ["evict:NoExecute"]}
 NAMES = ("a", "b", "c")
@@ -120,3 +122,44 @@ def test_a_deletion_and_a_replacement_wait_for_jobs_too(aks):
     assert aks.nodes.api.pods == []
     aks.apply(aks.pool("b", instance_type=aks.bigger_gpu_type), rollout=HOUR, allow_replace=["b"])
     assert [event[0] for event in aks.nodes.events] == ["usable", "jobs awaited", "drained", "usable"]
+
+
+def test_a_pool_that_an_interrupted_run_left_cordoned_is_proven_before_the_next(aks):
+    aks.cloud.operation_seconds = 100
+    failure(aks, *evicting(aks), rollout={}, wait_timeout=5)
+    assert cordoned(aks)
+    aks.nodes.successor_error = NotReadyError("No GPUs.", "Mend it.")
+    failure(aks, *evicting(aks), rollout={})
+    assert changed(aks) == ["a"]
+
+
+@pytest.mark.parametrize("options", [{}, {"rollout": HOUR}])
+def test_a_job_that_lands_while_a_deletion_waits_its_turn_is_spared(monkeypatch, options):
+    civo = harness_of("civo")(monkeypatch)
+    with closing(civo.cleanup):
+        civo.apply(civo.pool("a"))
+        pause = civo.clock.sleep
+        monkeypatch.setattr(civo.clock, "sleep", lambda time: setattr(civo.nodes, "gpu_pods", ["ml/x"]) or pause(time))
+        error = failure(civo, civo.pool("b"), {"name": "a", "state": "absent"}, **options)
+        assert ("ml/x" in str(error), "a" in civo.resources()) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_rollout_that_dies_after_any_write_is_resumed(new_cloud):
+    def writes(last_write):
+        cloud = new_cloud()
+        with closing(cloud.cleanup):
+            cloud.cloud.operation_seconds = 1
+            cloud.apply(*map(cloud.pool, NAMES))
+            cloud.forget_requests()
+            proven = set()
+            cloud.nodes.prove = lambda pools: proven.update(pool.name for pool in pools)
+            run = partial(cloud.apply, *evicting(cloud), rollout={"checks": ["cuda"]})
+            if last_write:
+                die_after(last_write, cloud.cloud, cloud.clock, run)
+            run()
+            assert (changed(cloud), cordoned(cloud), proven >= {"a", "b"}) == (list(NAMES), [], True), last_write
+            return len(cloud.cloud.writes)
+
+    for last_write in range(1, writes(None) + 1):
+        writes(last_write)

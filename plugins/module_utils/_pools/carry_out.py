@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from .._core.errors import GpuReadyError, some
-from .._core.operations import rechecked, run_operations
+from .._core.operations import Operation, rechecked, run_operations
 from .._core.run import Run
 from .._core.waiting import Deadline
 from .._harm.idle import IdleNodes
@@ -25,6 +25,9 @@ from .rollout import Rollout, disruptive_steps
 # Runs the rollout's checks on these pools, and raises if they fail.
 Proof = Callable[[Sequence[Pool]], None]
 
+# For so long the plan's look for jobs is as good as a new one.
+FRESH_SECONDS = 5
+
 
 @dataclass(frozen=True, kw_only=True)
 class Execution:
@@ -33,7 +36,8 @@ class Execution:
     applier: Applier
     idle: IdleNodes
     run: Run
-    recheck: Callable[[Step], None]  # before each further try of a write that was held up
+    recheck: Callable[[Step], None]  # before a write that had to wait, for its turn or for the provider
+    freshness: Deadline
     prove: Proof
 
     def carry_out(self, plan: Plan) -> list[Pool]:
@@ -54,13 +58,17 @@ class Execution:
         turns = rollout.turns(plan)
         waiting = [step.name for turn in turns for step in turn]
         quiet = [step for step in plan.work if step.name not in waiting]
-        changing = {step.name for step in plan.work}
+        ahead = {*waiting, *(step.name for step in quiet if not step.live)}
         rules = self.provider.rules
         try:
             self._take([step for step in quiet if not step.comes_last], self.applier)
             # One of these may be where an earlier run stopped.
-            settled = [spec for spec in self.request.specs if spec.name not in changing and may_disrupt(spec, rules)]
-            self._require_usable([spec.name for spec in settled], self._afresh(), rollout)
+            settled = [
+                spec.name
+                for spec in self.request.specs
+                if spec.name not in ahead and (may_disrupt(spec, rules) or spec.name in self.request.allow_replace)
+            ]
+            self._require_usable(settled, self._afresh(), rollout)
             for turn in turns:
                 del waiting[: len(turn)]
                 applier = self._afresh(rollout.wait_for_jobs)
@@ -84,11 +92,13 @@ class Execution:
         at_once, waits = self.provider.rules.pools_at_once, self.request.wait
         with self.idle.held(on_idle_nodes, lambda: self._is_changing([*on_idle_nodes, *spared]), spared):
             for steps, wait in ((first, waits or bool(last)), (last, waits)):
-                operations = {
-                    f"pool '{step.name}'": rechecked(applier.operation(step), partial(self.recheck, step))
-                    for step in steps
-                }
+                operations = {f"pool '{step.name}'": self._operation(step, applier) for step in steps}
                 run_operations(operations, self.run, applier.deadline, wait=wait, at_once=at_once)
+
+    def _operation(self, step: Step, applier: Applier) -> Operation:
+        if not self.freshness.remaining:
+            self.recheck(step)
+        yield from rechecked(applier.operation(step), partial(self.recheck, step))
 
     def _require_usable(self, names: Sequence[str], applier: Applier, rollout: Rollout) -> None:
         live = newest_of_each_name(self.provider.list_pools()) if names else []

@@ -28,7 +28,7 @@ from .._plan import model as record
 from .._plan.cost import Cost
 from .._plan.records import handed_over
 from .apply import Applier
-from .carry_out import Execution, Proof
+from .carry_out import FRESH_SECONDS, Execution, Proof
 from .consent import require_consent
 from .cordons import with_left_cordons
 from .cost import changes_cost, cost_of, cost_refusal
@@ -192,11 +192,11 @@ class Reconciler:
     def _judged_plan(self, pools: list[Pool], judge: Judge) -> Plan:
         plan = with_freed(self._plan(pools), pools, self._provider.leftovers)
         plan = with_left_cordons(plan, self._request.specs, self._provider, self._nodes)
-        return self._judged(plan, judge)
+        return self._judged(plan, judge, self._request)
 
-    def _judged(self, plan: Plan, judge: Judge) -> Plan:
+    def _judged(self, plan: Plan, judge: Judge, request: PoolRequest) -> Plan:
         return PlanJudge(
-            provider=self._provider, nodes=self._nodes, judge=judge, request=self._request, run=self._run
+            provider=self._provider, nodes=self._nodes, judge=judge, request=request, run=self._run
         ).judged(plan)
 
     def _freed_or_settled(self, pools: list[Pool]) -> tuple[Plan, list[Pool]]:
@@ -225,10 +225,11 @@ class Reconciler:
             raise
 
     def _require_no_new_harm(self, step: Step) -> None:
-        """Refuse a write that was held up if jobs have come to its nodes since. Idle nodes were settled in the plan."""
+        """Refuse a write that had to wait if jobs have come to its nodes since. Idle nodes were settled in the plan."""
         consent = self._request.consent
         if step.at_risk and not consent.covers({step.name}):
-            harms = self._judged(Plan((step,)), Judge(self._nodes.connect)).harms
+            # The time for waiting is over, so a job that would end counts like any other.
+            harms = self._judged(Plan((step,)), Judge(self._nodes.connect), replace(self._request, rollout=None)).harms
             if lacking := [harm for harm in unconsented(consent, harms) if not harm.is_idle]:
                 raise refusal(consent, lacking, self._provider.cluster_title)
 
@@ -255,7 +256,7 @@ class Reconciler:
         """Whether a plan has to wait for a pool. An attempt that was left is watched as it would have been."""
         spec = next((spec for spec in self._request.specs if spec.name == pool.name), None)
         is_taken_up = spec and spec.present and pool.name not in self._built and is_unfinished(spec, pool)
-        return spec is not None and pool.status.is_busy and not is_taken_up
+        return spec is not None and pool.status.is_busy and (pool.status is Status.DELETING or not is_taken_up)
 
     def _apply_or_plan_again(self, plan: Plan) -> Plan:
         for _ in range(_MOST_NEW_PLANS):
@@ -274,9 +275,10 @@ class Reconciler:
         if self._request.rollout:
             self._deadline = Deadline(self._run.clock, self._deadline.seconds)  # the turns had their own
         pools = self._settled(pools)
-        has_replaced = any(step.action is Action.REPLACE for step in plan.work)
-        if has_replaced and (rest := self._approved_plan(pools, Judge(self._nodes.connect))).work:
+        may_differ = any(step.action is Action.REPLACE or step.unfinished for step in plan.work)
+        if may_differ and (rest := self._approved_plan(pools, Judge(self._nodes.connect))).work:
             # A successor starts with at least one node, also for a pool that should have none.
+            # An attempt that was taken up has the fields that were stated then.
             pools = self._settled(self._carry_out(rest))
         outcome = self._plan(pools)
         if outcome.work:
@@ -288,7 +290,8 @@ class Reconciler:
     def _carry_out(self, plan: Plan) -> list[Pool]:
         self._built |= {step.name for step in plan.work if step.target and not step.live}
         # Or a pool that has just come to stand on its fallback would be planned anew.
-        self._planner = replace(self._planner, moves_back=set(self._planner.moves_back) - self._built)
+        replaced = {step.name for step in plan.work if step.action is Action.REPLACE}
+        self._planner = replace(self._planner, moves_back=set(self._planner.moves_back) - self._built - replaced)
         applier = Applier(
             provider=self._provider,
             nodes=self._nodes,
@@ -305,6 +308,7 @@ class Reconciler:
             idle=self._idle,
             run=self._run,
             recheck=self._require_no_new_harm,
+            freshness=Deadline(self._run.clock, FRESH_SECONDS),
             prove=self._prove,
         )
         return execution.carry_out(plan)
