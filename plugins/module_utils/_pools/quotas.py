@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from .._core.errors import QuotaError, some
@@ -17,10 +18,17 @@ from .plan import Action, Step
 class _Demand:
     quota: Quota
     now: float = 0  # what the plan adds
-    fixed: float = 0  # the part of that for which there is no fallback
+    fixed: dict[str, float] = field(default_factory=dict)  # by pool, the part of that which has no fallback
     later: float = 0  # and what autoscalers may add to that
     freed: float = 0
     pools: list[str] = field(default_factory=list)
+    # By pool, what goes once its successor serves. Other pools can use that, if they come later.
+    handed_back: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    def room_for(self, names: Collection[str]) -> float:
+        """The most that these pools can get together. The last of their successors stands beside its old pool."""
+        held = min((self.handed_back[name] for name in names), default=0)
+        return self.quota.left + self.freed + sum(self.handed_back.values()) - held
 
     def shortfall(self, amount: float, needs: str) -> tuple[str, str]:
         quota = self.quota
@@ -60,6 +68,9 @@ class QuotaCheck:
         for pool, count in sizes:
             for demand, each in self._shares(pool) if count > 0 else ():
                 demand.freed += count * each
+        for pool in (pool for pool in step.retired if pool not in going):
+            for demand, each in self._shares(pool):
+                demand.handed_back[step.name] += pool.fields.count * each
 
     def _note_growth(self, name: str, target: Pool | None, live: Pool | None, *, is_fixed: bool = True) -> None:
         if target is None or (live and _sizes(live) == _sizes(target)):
@@ -67,7 +78,8 @@ class QuotaCheck:
         added = max(0, target.fields.count - (live.fields.count if live else 0))
         for demand, each in self._shares(target):
             demand.now += added * each
-            demand.fixed += added * each * is_fixed
+            if added and is_fixed:
+                demand.fixed[name] = added * each
             demand.later += (_sizes(target)[1] - target.fields.count) * each
             demand.pools.append(f"'{name}'")
 
@@ -75,7 +87,7 @@ class QuotaCheck:
         attempts = [replace(each, obstacle=each.obstacle or self._obstacle(step.name, each)) for each in step.attempts]
         if first := next((each for each in attempts if not each.obstacle), None):
             self._note_growth(step.name, first.target, None, is_fixed=False)
-        elif not step.retry_for:
+        elif not (step.retry_for or step.unfinished):
             for each in attempts:
                 if error := each.obstacle:
                     self._preflight.refuse(type(error)(f"{each.title}: {error.problem}", error.next_step))
@@ -84,7 +96,7 @@ class QuotaCheck:
     def _obstacle(self, name: str, attempt: Attempt) -> QuotaError | None:
         for demand, each in self._shares(attempt.target) if attempt.target else ():
             amount = attempt.wanted.fields.count * each
-            if amount > demand.quota.left + demand.freed:
+            if amount > demand.room_for([name]):
                 return QuotaError(*demand.shortfall(amount, f"Pool '{name}' needs"))
         return None
 
@@ -93,8 +105,9 @@ class QuotaCheck:
             subject = f"Pool {demand.pools[0]}" if len(demand.pools) == 1 else f"Pools {some(demand.pools)}"
             needs = f"{subject} {'needs' if len(demand.pools) == 1 else 'need'}"
             left = demand.quota.left
-            if demand.fixed > left + demand.freed:
-                self._preflight.refuse(QuotaError(*demand.shortfall(demand.fixed - demand.freed, needs)))
+            groups = (demand.fixed, *({name: amount} for name, amount in demand.fixed.items()))
+            if (lacking := max(sum(group.values()) - demand.room_for(group) for group in groups)) > 0:
+                self._preflight.refuse(QuotaError(*demand.shortfall(left + lacking, needs)))
             elif demand.now > left:
                 self._preflight.doubt(*demand.shortfall(demand.now, f"{subject} may need"))
             elif demand.later and demand.now + demand.later > left + demand.freed:
