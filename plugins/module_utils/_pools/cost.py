@@ -31,9 +31,14 @@ def cost_of(plan: Plan, pools: Sequence[Pool], prices: PriceList) -> Cost:
             amounts = []
             for pool in (pool for pool in ways if pool.status not in _NO_MACHINES):
                 sizes = _sizes(pool)
-                for machine in Machine.all_of(pool) if sizes[1] or pool.unsized else ():
-                    if pool.unsized or (price := prices.hourly(machine)) is None:
-                        unknown[f"pool {pool.name}" if pool.unsized else machine.type] = None
+                machines = Machine.all_of(pool) if sizes[1] else []
+                if pool.unsized or (sizes[1] and not machines):
+                    unknown[f"pool {pool.name}"] = None
+                    is_known = False
+                    continue
+                for machine in machines:
+                    if (price := prices.hourly(machine)) is None:
+                        unknown[machine.type] = None
                         is_known = False
                     else:
                         amounts += [price * size for size in sizes]
