@@ -69,7 +69,7 @@ class Marketplace:
         return []
 
     def zones_of(self, machine: Machine) -> tuple[str, ...]:
-        """The zones that offer it. Empty where the cloud has no zones."""
+        """The zones that offer it, with those last where it is sold out. Empty where the cloud has no zones."""
         return ()
 
     def hourly_price(self, machine: Machine) -> float | None:

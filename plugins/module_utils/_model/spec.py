@@ -208,6 +208,10 @@ def sorted_texts(raw: object, where: str) -> tuple[str, ...]:
     return tuple(sorted(inputs.text_list(raw, where)))
 
 
+def _zones(raw: object, where: str) -> tuple[str, ...]:
+    return tuple(ANY_ZONE if zone.lower() == ANY_ZONE else zone for zone in sorted_texts(raw, where))
+
+
 def positive_number(raw: object, where: str) -> int:
     return inputs.whole_number(raw, where, 1)
 
@@ -217,7 +221,7 @@ _PARSERS: Mapping[str, Parser] = {
     "gpu": _gpu,
     "count": inputs.whole_number,
     "autoscaling": _bounds,
-    "zones": _not_empty(sorted_texts),
+    "zones": _not_empty(_zones),
     "spot": inputs.boolean,
     "reservation": _reservation,
     "compact_placement": inputs.boolean,

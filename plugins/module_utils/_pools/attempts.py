@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from .._core.errors import (
     CapacityError,
     GpuReadyError,
+    MissingLibraryError,
     NotFoundError,
     ProviderFaultError,
     QuotaError,
@@ -16,11 +17,15 @@ from .._core.errors import (
     TransientError,
     some,
 )
+from .._core.inputs import Json
+from .._core.markers import CordonPurpose
 from .._core.operations import ALL_SENT, Operation, rechecked, until
 from .._core.run import Run
 from .._core.waiting import Deadline
 from .._harm.judge import Judge
 from .._harm.model import Disruption, every_pod
+from .._kube import drain
+from .._kube.client import KubeClient
 from .._model.pool import Pool, Status
 from .fallback import SHORTAGES, Attempt
 from .harms import node_names
@@ -50,7 +55,9 @@ class Attempts:
             queue = queue[step.resumes_at :]
             is_last = len(queue) == 1 and not patience.remaining
             if (yield from self._succeeds(queue[0], self._finish(step.unfinished), step.unfinished, is_last)):
-                return self._live(step.unfinished) or step.unfinished
+                resumed = self._live(step.unfinished) or step.unfinished
+                self._set_cordon(drain.uncordon, resumed)
+                return resumed
             # Those before it failed in the run that was interrupted, which may be long ago.
             queue = queue[1:] or list(step.attempts)
         while True:
@@ -65,23 +72,27 @@ class Attempts:
 
     def _round(self, queue: list[Attempt], patience: Deadline) -> Generator[str, None, Pool | None]:
         over_quota: dict[object, GpuReadyError] = {}
-        for attempt in queue:
+        for place, attempt in enumerate(queue, start=1):
             try:
                 target = self._target(attempt, over_quota.get(attempt.quota))
             except (ReservationFullError, *SHORTAGES) as error:
                 self._failures[attempt.title] = error
                 continue
-            is_last = attempt is queue[-1] and not patience.remaining
+            is_last = not patience.remaining and all(map(self._obstacle, queue[place:]))
             if (yield from self._succeeds(attempt, self.provider.create(target), target, is_last)):
                 return target
             if isinstance(failure := self._failures[attempt.title], QuotaError):
                 over_quota[attempt.quota] = failure
         return None
 
+    def _obstacle(self, attempt: Attempt) -> GpuReadyError | None:
+        """What the plan found, unless time or the removal of an attempt that was left may have cleared it."""
+        return None if self.step.retry_for or self.step.unfinished else attempt.obstacle
+
     def _target(self, attempt: Attempt, quota_failure: GpuReadyError | None) -> Pool:
-        if obstacle := quota_failure or (None if self.step.retry_for else attempt.obstacle):
+        if obstacle := quota_failure or self._obstacle(attempt):
             raise obstacle
-        if attempt.target and not self._failures:
+        if attempt.target and not (self._failures or attempt.obstacle):
             return attempt.target
         # What an earlier attempt made and removed has changed the ground.
         self.provider.list_pools()
@@ -126,7 +137,7 @@ class Attempts:
     def _finish(self, pool: Pool) -> Operation:
         def pending() -> str | None:
             live = self._live(pool)
-            return "being created" if live and live.status is Status.CREATING else None
+            return str(live.status) if live and live.status in (Status.CREATING, Status.DELETING) else None
 
         yield from until(pending)
         live = self._live(pool)
@@ -147,13 +158,27 @@ class Attempts:
                 yield from (state for state in leftover.remove() if state != ALL_SENT)
 
     def _require_empty(self, live: Pool) -> None:
-        if occupants := self._occupants(live):
+        """Cordon first, since pods that wait for GPUs take a new node at once."""
+        occupants = self._occupants(live)
+        if not occupants and self._set_cordon(drain.cordon, live):
+            occupants = self._occupants(live)
+        if occupants:
+            self._set_cordon(drain.uncordon, live)
             failure = self._all_failed()
             raise type(failure)(
                 f"{failure.problem}The last one stays with the nodes that it got, and no other was tried: {occupants}.",
                 f"Lower the count of pool '{live.name}' to keep it, or run again when it is idle.",
                 **failure.details,
             )
+
+    def _set_cordon(self, change: Callable[[KubeClient, Json, str, Run], None], live: Pool) -> bool:
+        """Whether it has nodes. The right to patch them is optional, and the look for jobs reports an outage."""
+        nodes: list[Json] = []
+        with suppress(GpuReadyError, MissingLibraryError):
+            nodes = self.nodes.nodes_of(live) if self.nodes.shares_route_with(self.provider.cluster_access) else []
+            for node in nodes:
+                change(self.nodes.connect(), node, CordonPurpose.POOL_REPLACEMENT, self.run)
+        return bool(nodes)
 
     def _occupants(self, live: Pool) -> str:
         """Why an attempt may not be removed. No consent counts here, as none was given with these jobs in mind."""

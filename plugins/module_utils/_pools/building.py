@@ -25,19 +25,29 @@ class Builder:
     shopper: Shopper
 
     def attempts(
-        self, spec: PoolSpec, old: Pool | None = None, generation: int = 0, before_entry: int | None = None
+        self,
+        spec: PoolSpec,
+        old: Pool | None = None,
+        generation: int = 0,
+        before_entry: int | None = None,
+        *,
+        resumes: bool = False,
     ) -> list[Attempt]:
         """At least one has a target. An entry that is wrong in itself is refused, though it may not be needed."""
         attempts: list[Attempt] = []
+        # An attempt that was left may itself hold what looks taken.
+        can_wait = resumes or bool(spec.retry_for)
         for number, entry in enumerate(entries(spec)[:before_entry]):
             try:
-                found = self._of_entry(number, entry, self._predecessor(spec, entry, old), generation)
+                found = self._of_entry(number, entry, self._predecessor(spec, entry, old), generation, can_wait)
             except InputError as error:
                 if not number:
                     raise
                 raise type(error)(f"With entry {number} of its fallback, {error.problem}", error.next_step) from error
             known = [each.target.fields for each in attempts if each.target]
-            attempts += [each for each in found if not (each.target and each.target.fields in known)]
+            titles = {each.title for each in attempts}
+            found = [each for each in found if not (each.target and each.target.fields in known)]
+            attempts += [replace(each, has_namesake=each.title in titles) for each in found]
         if not any(each.target for each in attempts):
             raise next(each.obstacle for each in attempts if each.obstacle)
         return attempts
@@ -56,21 +66,32 @@ class Builder:
         kept = old.fields.without(*(name for name in dropped if name not in ("count", "labels", "taints")))
         return replace(old, fields=kept | {name: self.defaults[name] for name in dropped if name in self.defaults})
 
-    def _of_entry(self, number: int, entry: PoolSpec, old: Pool | None, generation: int) -> list[Attempt]:
+    def _of_entry(
+        self, number: int, entry: PoolSpec, old: Pool | None, generation: int, can_wait: bool
+    ) -> list[Attempt]:
         """Of several types or zones, those that do not suit the cluster are passed over."""
         refusals: list[InputError] = []
+        sold_out: list[Attempt] = []
         for definite in self._with_a_type(entry, old):
             attempts = []
             for wanted in self.shopper.in_each_zone(self._wanted(definite, old, generation)):
                 try:
-                    attempts.append(Attempt(entry=number, wanted=wanted, target=self.target_of(wanted)))
-                except ReservationFullError as error:
-                    attempts.append(Attempt(entry=number, wanted=wanted, obstacle=error))
+                    attempts.append(self._attempt(number, wanted, can_wait))
                 except InputError as error:
                     refusals.append(error)
-            if attempts:
+            if not all(each.obstacle for each in attempts):
                 return attempts
+            sold_out += attempts
+        if sold_out:
+            return sold_out
         raise refusals[0]
+
+    def _attempt(self, number: int, wanted: Wanted, can_wait: bool) -> Attempt:
+        try:
+            return Attempt(entry=number, wanted=wanted, target=self.target_of(wanted))
+        except ReservationFullError as error:
+            target = self.target_of(replace(wanted, ignores_stock=True)) if can_wait else None
+            return Attempt(entry=number, wanted=wanted, target=target, obstacle=error)
 
     def _with_a_type(self, entry: PoolSpec, old: Pool | None) -> Iterator[PoolSpec]:
         inherited = (old.fields if old else self.defaults).instance_types

@@ -26,15 +26,17 @@ class Attempt:
 
     entry: int  # 0: the pool's own fields
     wanted: Wanted
-    target: Pool | None = None  # None where there is an obstacle
+    target: Pool | None = None  # None where there is an obstacle that the run cannot wait out
     obstacle: GpuReadyError | None = None  # why it surely cannot work now
+    has_namesake: bool = False  # an earlier one has the same type and place
 
     @property
     def title(self) -> str:
         fields = self.target.fields if self.target else self.wanted.fields
         place = f" in {', '.join(fields.zones)}" if fields.zones else ""
         market = " as spot" if fields.spot else f" from reservation {fields.reservation}" if fields.reservation else ""
-        return f"{' or '.join(fields.instance_types)}{place}{market}"
+        entry = f" (entry {self.entry})" if self.has_namesake else ""
+        return f"{' or '.join(fields.instance_types)}{place}{market}{entry}"
 
     @property
     def quota(self) -> object:
@@ -89,7 +91,7 @@ def is_unfinished(spec: PoolSpec, pool: Pool) -> bool:
     if not (pool.ours and (spec.alternatives or spec.retry_for or spec.fields.zones == (ANY_ZONE,))):
         return False
     is_short = pool.health_issue is not None and issubclass(pool.health_issue.fault, SHORTAGES)
-    return pool.status is Status.CREATING or (pool.status is Status.FAILED and is_short)
+    return pool.status in (Status.CREATING, Status.DELETING) or (pool.status is Status.FAILED and is_short)
 
 
 def lacks_the_gpus(spec: PoolSpec, pool: Pool) -> bool:
@@ -110,7 +112,7 @@ class Shopper:
         sold = with_model(self.market.gpu_types(), gpu.model)
         zones = set(spec.fields.zones) - {ANY_ZONE}
         types = [each for each in sold if each.gpu and each.gpu.count == gpu.count]
-        types = [each for each in types if not each.zones or zones.issubset(each.zones)]
+        types = [each for each in types if self._is_offered(each, zones)]
         if not types:
             place = " and ".join(sorted(zones)) or self.market.region or "this region"
             counts = sorted({each.gpu.count for each in sold if each.gpu} - {gpu.count})
@@ -126,6 +128,12 @@ class Shopper:
             return (float("inf") if price is None else price, each.vcpus or 0, each.name)
 
         return sorted(types, key=rank) if len(types) > 1 else types
+
+    def _is_offered(self, machine_type: MachineType, zones: set[str]) -> bool:
+        """Also where it is sold out for now."""
+        if not machine_type.zones or zones.issubset(machine_type.zones):
+            return True
+        return zones.issubset(self.market.zones_of(Machine(machine_type.name, machine_type.gpu)))
 
     def in_each_zone(self, wanted: Wanted) -> Iterator[Wanted]:
         fields = wanted.fields

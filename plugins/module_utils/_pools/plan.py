@@ -197,7 +197,8 @@ class Planner:
         unfinished = generations[-1] if generations and is_unfinished(spec, generations[-1]) else None
         finished = [pool for pool in generations if pool is not unfinished]
         if not finished:
-            attempts = self.builder.attempts(spec, generation=unfinished.generation if unfinished else 0)
+            generation = unfinished.generation if unfinished else 0
+            attempts = self.builder.attempts(spec, generation=generation, resumes=bool(unfinished))
             step = self._building(Step(name=spec.name, action=Action.CREATE), spec, attempts, unfinished)
             return replace(step, changes=settings_of(_first_target(attempts), self.rules))
         fixed: list[Change] = []
@@ -230,7 +231,8 @@ class Planner:
             return None
         step = self._succeed(spec, [live], [], unfinished, before_entry=number)
         # An entry that leaves a field open may come to the same machines.
-        return step if any(change.field in spec.fallback[number - 1] for change in step.changes) else None
+        overridden = {"instance_type", *spec.fallback[number - 1]}
+        return step if any(change.field in overridden for change in step.changes) else None
 
     def _building(self, step: Step, spec: PoolSpec, attempts: list[Attempt], unfinished: Pool | None) -> Step:
         step = replace(step, target=_first_target(attempts))
@@ -274,13 +276,13 @@ class Planner:
         if spec.name not in self.allow_replace:
             return step
         generation = unfinished.generation if unfinished else generations[-1].generation + 1
-        attempts = self.builder.attempts(spec, oldest, generation, before_entry)
+        attempts = self.builder.attempts(spec, oldest, generation, before_entry, resumes=bool(unfinished))
         step = self._building(step, spec, attempts, unfinished)
         return replace(step, changes=tuple(find_changes(oldest, _first_target(attempts).fields, self.rules)))
 
 
 def _first_target(attempts: list[Attempt]) -> Pool:
-    return next(each.target for each in attempts if each.target)
+    return next(each.target for each in sorted(attempts, key=lambda each: bool(each.obstacle)) if each.target)
 
 
 def _other_gpus(spec: PoolSpec, live: Pool) -> str:

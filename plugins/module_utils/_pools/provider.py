@@ -28,6 +28,7 @@ class Wanted:
     live: Pool | None = None  # None: the pool is to be created
     predecessor: Pool | None = None  # the pool that the new one replaces
     generation: int = 0
+    ignores_stock: bool = False  # the run can wait, so what is sold out now is no ReservationFullError
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,10 @@ class Catalog:
         """The zones that offer a flavor and have none now."""
         return [zone for zone in self.zones if _standing(self.flavors.get(name, {}), zone) == "sellout"]
 
+    def forget_stock(self) -> None:
+        for name in ("listed", "flavors"):
+            vars(self).pop(name, None)
+
     def gpu_of(self, flavor: str) -> Gpu | None:
         """The GPUs of a live pool's flavor, which may have been taken off the list. No zones are read for it."""
         if flavor in self.flavors:

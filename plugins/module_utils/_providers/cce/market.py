@@ -26,11 +26,12 @@ class CceMarket(Marketplace):
 
     def gpu_types(self) -> list[MachineType]:
         types = filter(None, map(self._catalog.machine_type, self._catalog.flavors))
-        return [each for each in types if each.gpu and each.gpu != UNKNOWN_GPU and each.offers]
+        with_gpus = (each for each in types if each.gpu and each.gpu != UNKNOWN_GPU)
+        return [each for each in with_gpus if each.offers or self._catalog.sold_out_zones(each.name)]
 
     def zones_of(self, machine: Machine) -> tuple[str, ...]:
         flavor = self._catalog.machine_type(machine.type)
-        return flavor.zones if flavor else ()
+        return (*flavor.zones, *self._catalog.sold_out_zones(flavor.name)) if flavor else ()
 
     def quotas(self, machine: Machine) -> list[Quota]:
         """None is for GPUs, and a limit of -1 is none."""

@@ -77,7 +77,13 @@ class NewMembers:
         flavor = self._flavor(spec, fields)
         if flavor.gpu and not is_successor and not stated.has("taints"):
             fields = fields.replace(taints=(_GPU_TAINT,))
-        identity = PoolIdentity(spec.name, self._zones(spec, fields, flavor), wanted.generation)
+        try:
+            zones = self._zones(spec, fields, flavor, wanted.ignores_stock)
+        except _SoldOutError:
+            if spec.retry_for:
+                self.catalog.forget_stock()  # the next round must look again
+            raise
+        identity = PoolIdentity(spec.name, zones, wanted.generation)
         zones, total = identity.zones, fields.count
         if fields.autoscaling:
             bounds = counts.bounds_of_a_zone(fields.autoscaling, zones, spec.where("autoscaling"))
@@ -118,9 +124,12 @@ class NewMembers:
             raise refuse(spec.where("instance_type"), cause, f"{near_miss(name, self.catalog.flavors)}Correct it.")
         return flavor
 
-    def _zones(self, spec: PoolSpec, fields: Fields, flavor: MachineType) -> tuple[str, ...]:
+    def _zones(
+        self, spec: PoolSpec, fields: Fields, flavor: MachineType, ignores_stock: bool = False
+    ) -> tuple[str, ...]:
         known, name, with_stock = self.catalog.zones, flavor.name, flavor.zones
         sold_out = self.catalog.sold_out_zones(name)
+        with_stock += tuple(sold_out) if ignores_stock else ()
         if not with_stock:
             error = refuse(spec.where("instance_type"), f"is {name}, which is on sale in no zone", "Choose another.")
             raise _SoldOutError(error.problem, error.next_step) if sold_out else error

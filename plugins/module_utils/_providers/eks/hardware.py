@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._core.errors import ReservationFullError
 from ..._core.inputs import Json, refuse
 from ..._model.pool import Fields
 from ..._model.spec import PoolSpec
@@ -154,11 +155,12 @@ def reservation_for(spec: PoolSpec, fields: Fields, catalog: Catalog) -> Reserva
 
 def check_room(spec: PoolSpec, reservation: Reservation, count: int) -> None:
     if reservation.state == "active" and reservation.free < count:
-        raise refuse(
+        refusal = refuse(
             spec.where("reservation"),
             f"has room for {reservation.free} more machines, and the new node group needs {count}",
             "Enlarge the reservation, or free machines in it. A replacement needs room for both pools at once.",
         )
+        raise ReservationFullError(refusal.problem, refusal.next_step)
 
 
 def check_one_zone(spec: PoolSpec, fields: Fields, zones: set[str]) -> None:

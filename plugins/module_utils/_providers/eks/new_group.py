@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from ..._core.errors import ReservationFullError
 from ..._core.inputs import Json, refuse
 from ..._core.markers import CREATED_FOR_TAG
 from ..._core.run import Run
@@ -54,8 +55,12 @@ class NewGroups:
         self._warn_of_driver(spec, instances[0], ami_type)
         hardware.check_fabric(spec, fields, instances)
         reservation = hardware.reservation_for(spec, fields, self._catalog)
-        if reservation:
-            hardware.check_room(spec, reservation, fields.count)
+        if reservation and not wanted.ignores_stock:
+            try:
+                hardware.check_room(spec, reservation, fields.count)
+            except ReservationFullError:
+                self._catalog.reservation.cache_clear()  # a later attempt must look again
+                raise
         template = users_template
         if not reference:
             fields |= hardware.placement(spec, reservation, fields) | self._fitting_defaults(wanted)

@@ -198,7 +198,7 @@ class Predictor:
             return fields
         spec, per_zone = wanted.spec, fields.count // len(fields.zones)
         for zone in fields.zones:
-            needed = per_zone - sizes.get(zone, 0)
+            needed = 0 if wanted.ignores_stock else per_zone - sizes.get(zone, 0)
             found = self.catalog.reservation(spec, reservation, fields.instance_type, zone, needed)
             policy = short_name(next(iter(found.get("resourcePolicies", {}).values()), ""))
             if not wanted.live:
