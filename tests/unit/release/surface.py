@@ -17,7 +17,11 @@ from tests.sandbox.paths import ROOT
 def load_module(name):
     """A module's argument spec, and the function that it hands to run_module."""
     module = importlib.import_module(f"ansible_collections.gpuready.k8s.plugins.modules.{name}")
-    with mock.patch.object(module, "AnsibleModule") as made, mock.patch.object(module, "run_module") as ran:
+    with (
+        mock.patch.object(module, "AnsibleModule") as made,
+        mock.patch.object(module, "run_module") as ran,
+        mock.patch.object(module, "_load_params", dict, create=True),
+    ):
         module.main()
     spec = made.call_args.args[0] if made.call_args.args else made.call_args.kwargs["argument_spec"]
     return spec, ran.call_args.args[1]
