@@ -56,6 +56,9 @@ options:
   pool_defaults:
     description: Pool fields for new pools that do not state their own.
     type: dict
+  prices:
+    description: Your price for an hour by instance type, by which a first pool that states only C(gpu) gets its type.
+    type: raw
   allow_disruption:
     description:
       - Consent to changes that can stop jobs, such as deleting a pool or a cluster while GPU pods run on it, or when

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._core import inputs
@@ -10,6 +11,7 @@ from .._core.inputs import Json, refuse
 from .._kube.access import other_route
 from .._model.platforms import CLOUDS
 from .._model.pool import Fields
+from .._model.prices import parse_prices
 from .._model.spec import PoolSpec, parse_pools
 from .._plan.records import PLAN_OPTIONS
 from .._pools.rules import Rules, fit_to_provider, parse_defaults
@@ -24,6 +26,7 @@ CLUSTER_OPTIONS: Json = {
     "keep_foreign": {"type": "bool", "default": False},
     "pools": {"type": "raw"},
     "pool_defaults": {"type": "dict"},
+    "prices": {"type": "raw"},
     "allow_disruption": CONSENT_OPTION,
     "preflight": {"type": "bool", "default": False},
     **PLAN_OPTIONS,
@@ -46,6 +49,7 @@ class ClusterRequest:
     pools: tuple[PoolSpec, ...] = ()  # those that are to be present, with the provider's options parsed
     absent_pools: tuple[str, ...] = ()
     pool_defaults: Fields = field(default_factory=Fields)
+    prices: Mapping[str, float] = field(default_factory=dict)
     options: Json = field(default_factory=dict)  # the provider's block, for the provider to parse
     consent: Consent = field(default_factory=Consent)
     route: Json | None = field(default=None, repr=False)  # the user's own access to the cluster's API
@@ -78,6 +82,7 @@ class ClusterRequest:
             pools=tuple(versions.definite(spec) for spec in specs if spec.present),
             absent_pools=tuple(spec.name for spec in specs if not spec.present),
             pool_defaults=versions.definite_fields(parse_defaults(params.get("pool_defaults"), rules)),
+            prices=parse_prices(params.get("prices")),
             options=dict(inputs.mapping(params.get(rules.name) or {}, f"{title}: {rules.name}")),
             consent=Consent.parse(params["allow_disruption"], name),
             route=other_route(params),

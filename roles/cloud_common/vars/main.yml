@@ -32,6 +32,7 @@ _cloud_common_present_options: >-
        'version': gpu_cluster_version | default(''),
        'pools': gpu_pools | default(''),
        'pool_defaults': cloud_common_pool_defaults,
+       'prices': gpu_prices | default(''),
        'credentials': not _cloud_common_route}) }}
 
 _cloud_common_absent_options: >-

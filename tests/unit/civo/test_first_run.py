@@ -78,12 +78,12 @@ def test_a_new_clusters_first_pool_may_ask_for_gpus_and_falls_back(civo):
     assert (result["changed"], result["pools"][0]["instance_type"]) == (False, "an.g1.h100.kube.x1")
 
 
-def test_a_choice_of_sizes_is_left_to_the_task_that_knows_the_prices(civo, monkeypatch):
+def test_a_first_pool_gets_the_cheapest_of_several_sizes(civo, monkeypatch):
     monkeypatch.setitem(SIZES, "other", SIZES[civo.gpu_type] | {"name": "other"})
     pool = {"name": "gpu", "gpu": {"model": "L40S", "count": 1}}
-    with pytest.raises(GpuReadyError, match="several sizes"):
-        create(civo, pools=[pool])
-    assert "create the cluster with pool 'gpua'" in create(civo, pools=[pool, civo.pool()], check=True)["summary"]
+    create(civo, pools=[pool], prices={"other": 1, civo.gpu_type: 2})
+    result = civo.apply(pool, cluster="new")
+    assert (result["changed"], result["pools"][0]["instance_type"]) == (False, "other")
 
 
 def test_an_offer_tells_the_quota_and_the_regions_stock(civo):

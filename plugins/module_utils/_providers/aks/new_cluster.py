@@ -128,7 +128,7 @@ class NewCluster:
             self._check_default_size()
         predict = Predictor(self._cluster, self._catalog, self.version).predict
         market = AksMarket(self._cluster, self._catalog)
-        shopper = Shopper(market, PriceList({}, market))
+        shopper = Shopper(market, PriceList(request.prices, market))
         planner = Planner(rules=RULES, predict=predict, defaults=defaults, allow_replace=(), shopper=shopper)
         pools = [step.target for step in planner.plan(specs, [], []).steps if step.target]
         if not any(map(RULES.is_vital, pools)):

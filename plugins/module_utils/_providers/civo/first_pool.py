@@ -12,7 +12,7 @@ from ..._core.run import Run
 from ..._core.waiting import Deadline
 from ..._model.pool import Pool
 from ..._model.prices import PriceList
-from ..._pools.fallback import SHORTAGES, Shopper, entries
+from ..._pools.fallback import SHORTAGES, Shopper
 from ..._pools.plan import Planner, Step
 from .adapter import CivoPools
 from .rules import RULES
@@ -22,12 +22,9 @@ _ROUND_PAUSE_SECONDS = 60
 
 def plan_new_pools(pools: CivoPools, request: ClusterRequest, cluster_type: str) -> list[Step]:
     defaults = request.pool_defaults | {"civo.cluster_type": cluster_type}
-    planner = Planner(rules=RULES, predict=pools.predict, defaults=defaults, allow_replace=(), shopper=_shopper(pools))
+    shopper = Shopper(pools.market, PriceList(request.prices))
+    planner = Planner(rules=RULES, predict=pools.predict, defaults=defaults, allow_replace=(), shopper=shopper)
     return list(planner.plan(list(request.pools), [], []).steps)
-
-
-def _shopper(pools: CivoPools) -> Shopper:
-    return Shopper(pools.market, PriceList({}))
 
 
 @dataclass(frozen=True)
@@ -41,19 +38,7 @@ class FirstPool:
         steps = plan_new_pools(pools, request, cluster_type)
         if not steps:
             raise refuse(request.title, "has no pool, and Civo makes no cluster without one", "List one in pools.")
-        # The user's prices choose among several sizes, and only the pools' task has those.
-        open_choices = {
-            spec.name
-            for spec in request.pools
-            for entry in entries(spec)
-            if (gpu := entry.fields.gpu)
-            and not (request.pool_defaults | entry.fields).instance_types
-            and len(_shopper(pools).types_for(entry, gpu)) > 1
-        }
-        step = min(steps, key=lambda each: (each.name in open_choices, bool(each.target and each.target.gpu)))
-        if step.name in open_choices:
-            cause = "would be the new cluster's first, and several sizes have its GPUs"
-            raise refuse(f"pool '{step.name}'", cause, "State its instance_type, or list a pool without GPUs too.")
+        step = min(steps, key=lambda each: bool(each.target and each.target.gpu))
         targets = [attempt.target for attempt in step.attempts] or [step.target]
         return cls(list(filter(None, targets)), step.retry_for)
 
