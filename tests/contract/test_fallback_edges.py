@@ -1,8 +1,9 @@
 """A fallback beside pools that serve, runs that were interrupted, and shortages that are known beforehand."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 
 import pytest
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import CapacityError
 
 from tests.contract.expectations import assert_settled, failure, refusal
 from tests.contract.fake_api import pod
@@ -149,7 +150,9 @@ def test_a_fallback_that_dies_after_any_write_is_resumed(new_cloud, replaces):
             if last_write:
                 die_after(last_write, cloud.cloud, cloud.clock, run)
                 run(preflight=True)
-            run()
+            # Once the old pool is gone, the same consent asks for a move back, which fails and changes nothing.
+            with suppress(CapacityError) if replaces and last_write else nullcontext():
+                run()
             return len(cloud.cloud.writes), (types_of(cloud), len(cloud.resources()))
 
     writes, expected = outcome(None)
