@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+from tests.contract.expectations import refusal
 from tests.contract.harness import CLUSTER
 from tests.sandbox.google import rights
 from tests.sandbox.paths import ROOT
@@ -46,6 +47,26 @@ def test_a_plan_by_a_reader_only_warns_of_the_rights_that_the_run_will_need(clou
     for permission in ("container.clusters.create", rights.ACT_AS):
         assert any(permission in warning for warning in cloud.run.warnings)
     assert "container.clusters.create" in str(cloud.cluster_refusal(preflight=True))
+
+
+def test_a_run_for_pools_alone_names_all_missing_rights_before_it_writes(cloud):
+    lacking = {"container.clusters.update", "compute.resourcePolicies.create", rights.ACT_AS}
+    cloud.cloud.permissions -= lacking
+    pool = cloud.pool(instance_type="a2-highgpu-1g", compact_placement=True)
+
+    cloud.apply(pool, check=True)
+    for said in (" ".join(cloud.run.warnings), str(refusal(cloud, pool))):
+        assert {each for each in lacking if f"lacks {each}" in said} == lacking
+
+
+def test_pools_need_no_right_that_only_a_check_or_another_write_takes(cloud):
+    cloud.cloud.disabled_apis |= {"cloudresourcemanager", "iam"}
+    cloud.apply(cloud.pool(count=1))
+    assert any("Could not check this identity's rights" in warning for warning in cloud.run.warnings)
+
+    cloud.cloud.disabled_apis.clear()
+    cloud.cloud.permissions -= {rights.ACT_AS, "container.clusters.create"}
+    assert cloud.apply(cloud.pool(count=2))["changed"]
 
 
 def test_a_disabled_api_is_no_missing_right_and_one_command_enables_all(cloud):

@@ -21,6 +21,8 @@ from .placement import Placement
 from .predict import Predictor
 from .reader import read_pool
 from .rules import RULES
+from .setup.checks import check_pool_rights
+from .setup.iam import Iam
 from .writer import Writer
 
 
@@ -69,6 +71,9 @@ class GkePools(CloudPools[GkeCluster]):
 
     def check(self, writes: list[Write], pools: list[Pool], preflight: Preflight) -> None:
         cluster = self._cluster
+        if cluster.body:
+            policies = [each for write in writes if not write.live for each in self._placement.changes(write.target)]
+            check_pool_rights(Iam(cluster.google), writes, policies, preflight)
         # In the role's preflight, the plan of a cluster that is new or ours may yet bring a NAT.
         if not cluster.body or (self._preflight and cluster.is_ours):
             return

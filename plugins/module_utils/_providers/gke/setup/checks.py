@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ...._core.errors import ForbiddenError, QuotaError
 from ...._core.preflight import Preflight
 from ...._plan.model import Action, Change
+from ...._pools.provider import Write
 from ..api import Google
 from . import nat
 from .iam import NO_NODE_ROLES, POLICY_KIND, Iam
@@ -23,12 +24,24 @@ _TO_CREATE = {
     "placement policy": ("compute.resourcePolicies.create", "roles/compute.instanceAdmin.v1"),
     "dashboard": ("monitoring.dashboards.create", "roles/monitoring.dashboardEditor, or set gke_dashboard to false"),
 }
+_TO_WRITE_POOLS = ("container.clusters.update", "roles/container.admin")
 _QUOTAS = {"network": "NETWORKS", "subnet": "SUBNETWORKS", "firewall rule": "FIREWALLS", nat.KIND: "ROUTERS"}
 
 
-def check_rights(iam: Iam, writes: Sequence[Change], node_accounts: Sequence[str], preflight: Preflight) -> None:
-    """`node_accounts` are those of the pools that come with a new cluster."""
-    on_project = dict(
+def check_pool_rights(iam: Iam, pools: Sequence[Write], companions: Sequence[Change], preflight: Preflight) -> None:
+    accounts = dict.fromkeys(write.target.fields["gke.service_account"] for write in pools if not write.live)
+    check_rights(iam, companions, list(accounts), preflight, also=[_TO_WRITE_POOLS])
+
+
+def check_rights(
+    iam: Iam,
+    writes: Sequence[Change],
+    node_accounts: Sequence[str],
+    preflight: Preflight,
+    also: Sequence[tuple[str, str]] = (),
+) -> None:
+    """`node_accounts` are those of new pools. `also` holds further permissions on the project, each with its role."""
+    on_project = dict(also) | dict(
         _TO_CREATE[each.kind] for each in writes if each.action is Action.CREATE and each.kind in _TO_CREATE
     )
     on_accounts = [(account, "iam.serviceAccounts.actAs", "roles/iam.serviceAccountUser") for account in node_accounts]
