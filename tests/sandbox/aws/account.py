@@ -39,6 +39,7 @@ class Aws(StandIn):
         self.release_date = "20261201"  # a later one publishes new recommended images
         self.policy: wire.Json | None = None  # of the identity that the product uses; None allows all
         self.beyond_policy: list[str] = []  # the actions that it refused
+        self.addon_outcomes: dict[str, tuple[str, str | None]] = {}  # the status and issue that a creation ends in
         self.leaks_interfaces = False  # the VPC CNI leaves an interface behind when a node group goes
         self.insights: list[wire.Json] = []  # of every cluster, as ListInsights gives them
         self._regions: dict[str, Region] = {}

@@ -3,7 +3,12 @@
 import json
 
 import pytest
-from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import ConsentError, ForbiddenError, InputError
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import (
+    ClusterFailedError,
+    ConsentError,
+    ForbiddenError,
+    InputError,
+)
 from ansible_collections.gpuready.k8s.plugins.module_utils._providers.eks.rights import NEEDED
 
 from tests.contract.expectations import assert_settled
@@ -58,6 +63,28 @@ def test_a_cluster_from_before_gets_add_ons_only_when_asked(account):
     account.aws.seed_cluster("theirs")
     with pytest.raises(InputError, match="did not create the cluster"):
         account.cluster(name="theirs", eks={"addons": True})
+
+
+def test_an_add_on_that_failed_to_install_fails_each_run_until_it_is_mended(account):
+    account.aws.addon_outcomes["coredns"] = ("CREATE_FAILED", "AdmissionRequestDenied")
+    for run in (account.create, account.cluster):
+        with pytest.raises(ClusterFailedError, match=r"coredns .*AdmissionRequestDenied.*webhook.*delete-addon"):
+            run()
+
+    account.aws.addon_outcomes.clear()
+    account.eks.delete_addon(clusterName=NAME, addonName="coredns", preserve=True)
+    account.cluster()
+
+    assert account.eks.describe_addon(clusterName=NAME, addonName="coredns")["addon"]["status"] == "DEGRADED"
+    assert "coredns" not in warnings(account)
+    assert not account.cluster()["changed"]
+
+
+@pytest.mark.parametrize("outcome", [("CREATING", None), ("DEGRADED", "AdmissionRequestDenied")])
+def test_a_coredns_in_doubt_does_not_keep_back_the_nodes_that_it_needs(account, outcome):
+    account.aws.addon_outcomes["coredns"] = outcome
+    account.create()
+    assert f"The add-on coredns of EKS cluster 'prod' is {outcome[0]}" in warnings(account)
 
 
 def test_a_cluster_is_made_without_the_rights_for_add_ons(account):

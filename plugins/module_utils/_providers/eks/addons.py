@@ -6,7 +6,7 @@ with EKS's unmanaged copies, which the add-ons take over: it works also where th
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,23 +14,27 @@ from typing import Any
 
 from ..._clusters.plan import ClusterStep
 from ..._clusters.request import ClusterRequest
-from ..._core.errors import ConflictError, ForbiddenError, NotFoundError, some
+from ..._core.errors import ClusterFailedError, ConflictError, ForbiddenError, NotFoundError, sentence, some
 from ..._core.inputs import Json, refuse
 from ..._core.markers import CREATED_FOR_TAG, EKS_ADDONS_TAG
-from ..._core.operations import ALL_SENT, Operation
+from ..._core.operations import ALL_SENT, Operation, until
 from ..._core.run import Run
 from ..._core.versions import version_numbers
+from ..._core.waiting import Deadline
 from ..._plan.model import Action, Change, Field
 from ..._plan.writes import created, updated
 from .cluster import EksCluster
 from .cluster_options import ClusterOptions
 from .control_plane import ControlPlane
+from .health import health_of
 from .rules import MOST_TAGS
 
 NAMES = ("vpc-cni", "kube-proxy", "coredns")
 # The tag's values, beside the version of Kubernetes that the add-ons were last brought to.
 _PENDING, _DENIED = "pending", "denied"
 _LINE = "add-ons"
+# With no node, EKS may show CoreDNS as CREATING for twenty minutes, and the pools come only after it.
+_COREDNS_SECONDS = 120
 _TAKEOVER = "overwrites any edits to the unmanaged ones, and restarts the CNI and the DNS that running pods use"
 
 
@@ -85,7 +89,7 @@ class Addons:
         )
 
     def _planned(self, name: str, version: str, installs: bool) -> Change | None:
-        if (live := self._find(name)) is None:
+        if (live := self._find(name)) is None or live["status"] == "DELETING":
             return _installation(name) if installs else None
         if newer := self._newer_default(live, version):
             says = f"{name} {newer}"
@@ -94,13 +98,9 @@ class Addons:
 
     def _bring_to(self, version: str, installs: bool) -> Operation:
         try:
-            for name in NAMES:
-                live = self._find(name)
-                if live is None and installs:
-                    # Not waited for: CoreDNS is healthy only once the pools, which come later, have a node.
-                    with self._run.writing(f"installed the add-on {name}"), suppress(ConflictError):
-                        self._eks("create_addon", "install", name, resolveConflicts="OVERWRITE")
-                elif live and (newer := self._newer_default(live, version)):
+            existing = (yield from self._install_missing()) if installs else NAMES
+            for name in existing:
+                if (live := self._find(name)) and (newer := self._newer_default(live, version)):
                     yield from (state for state in self._plane.update_addon(name, newer) if state != ALL_SENT)
         except ForbiddenError as error:
             if self._options.addons:
@@ -108,6 +108,42 @@ class Addons:
             self._warn_of_unmanaged(error.problem)
             version = _DENIED
         yield from self._plane.tag({EKS_ADDONS_TAG: version})
+
+    def _install_missing(self) -> Generator[str, None, list[str]]:
+        """Waits for all, also those that an earlier run began. It returns the names of those that were there."""
+        existing = []
+        for name in NAMES:
+            while (live := self._find(name)) and live["status"] == "DELETING":
+                yield f"waiting for the earlier {name} to go"
+            if live:
+                existing.append(name)
+                continue
+            with self._run.writing(f"started installing the add-on {name}"), suppress(ConflictError):
+                self._eks("create_addon", "install", name, resolveConflicts="OVERWRITE")
+        patience = Deadline(self._run.clock, _COREDNS_SECONDS)
+        for name in NAMES:
+            yield from until(partial(self._installing, name, patience))
+        return existing
+
+    def _installing(self, name: str, patience: Deadline) -> str | None:
+        if (live := self._find(name)) is None:
+            return f"waiting for EKS to show {name}"
+        status, title = live["status"], f"The add-on {name} of {self._cluster.title}"
+        codes = {issue.get("code") for issue in live.get("health", {}).get("issues") or ()}
+        lacks_only_nodes = codes == {"InsufficientNumberOfReplicas"}
+        if status == "ACTIVE" or (lacks_only_nodes and status != "CREATE_FAILED"):
+            return None
+        if status == "CREATING" and (name != "coredns" or patience.remaining):
+            return f"installing {name}"
+        cause, target = sentence(health_of(live).text), f"--cluster-name {self._cluster.name} --addon-name {name}"
+        if status == "CREATE_FAILED":
+            raise ClusterFailedError(
+                f"{title} failed to install: {cause}",
+                f"Mend that, run 'aws eks delete-addon --preserve {target}', and run again. To go on without "
+                "add-ons, set eks.addons (eks_addons in an inventory) to false.",
+            )
+        self._run.warn(f"{title} is {status}: {cause} Once there are nodes, see: aws eks describe-addon {target}")
+        return None
 
     def _warn_of_unmanaged(self, problem: str) -> None:
         self._run.warn(

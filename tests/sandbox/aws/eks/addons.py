@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from tests.sandbox.aws.region import Region
 
 NAMES = ("coredns", "eks-pod-identity-agent", "kube-proxy", "vpc-cni")
+_ISSUES = {
+    "AdmissionRequestDenied": "An admission webhook denied the request.",
+    "ConfigurationConflict": "Conflicts found when trying to apply. Will not continue due to resolve conflicts mode.",
+    "InsufficientNumberOfReplicas": "The add-on is unhealthy because it doesn't have the desired number of replicas.",
+}
 
 
 def _versions(name: str, kubernetes: str) -> tuple[str, str]:
@@ -61,9 +66,13 @@ class Addons:
         def finish() -> None:
             if addon.status != "CREATING":
                 return
-            addon.status = "DEGRADED" if name == "coredns" and not cluster.nodegroups else "ACTIVE"
+            status, code = "ACTIVE", None
             if clashes and call.params.get("resolveConflicts") != "OVERWRITE":
-                addon.status = "CREATE_FAILED"
+                status, code = "CREATE_FAILED", "ConfigurationConflict"
+            elif name == "coredns" and not cluster.nodegroups:
+                status, code = "DEGRADED", "InsufficientNumberOfReplicas"
+            addon.status, code = self._aws.addon_outcomes.get(name, (status, code))
+            addon.description["health"] = {"issues": [{"code": code, "message": _ISSUES[code]}] if code else []}
 
         self._aws.schedule(finish)
         return {"addon": addon.description}
