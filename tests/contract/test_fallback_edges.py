@@ -4,6 +4,10 @@ from contextlib import closing, nullcontext, suppress
 
 import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import CapacityError
+from ansible_collections.gpuready.k8s.plugins.module_utils._model.pool import Fields, Pool, Status
+from ansible_collections.gpuready.k8s.plugins.module_utils._model.prices import PriceList
+from ansible_collections.gpuready.k8s.plugins.module_utils._pools.cost import cost_of
+from ansible_collections.gpuready.k8s.plugins.module_utils._pools.plan import Plan
 
 from tests.contract.expectations import assert_settled, failure, refusal
 from tests.contract.fake_api import pod
@@ -125,6 +129,63 @@ def test_it_waits_for_what_the_catalogue_shows_as_sold_out(start, zones):
     pool = cce.pool(instance_type=None, gpu={"model": "V100", "count": 1}, zones=zones, retry_for=600)
     cce.apply(pool)
     assert cce.spec()["zones"] == ["eu-de-01"]
+
+
+def test_a_successor_is_not_spot_because_the_old_pool_fell_back_on_that(start):
+    aks = start("aks")
+    fallback = [{"spot": True}]
+    aks.cloud.fail_next_operation("capacity")
+    aks.apply(aks.pool(fallback=fallback))
+    assert aks.spec()["spot"]
+    bigger = aks.pool(instance_type=aks.bigger_gpu_type, fallback=fallback)
+    attempts = aks.apply(bigger, check=True, **CONSENT)["plan"][0]["attempts"]
+    assert ["spot" in each for each in attempts] == [False, True]
+
+
+def test_a_pool_of_no_known_type_is_not_free():
+    pool = Pool(
+        name="a",
+        provider="aks",
+        provider_names=("a",),
+        status=Status.ACTIVE,
+        fields=Fields(count=2),
+        provider_selector={},
+        ours=False,
+    )
+    assert cost_of(Plan(()), [pool], PriceList({})).unknown == ("pool a",)
+
+
+def test_an_attempt_that_is_being_removed_needs_no_consent_in_a_preflight(start):
+    aks = start("aks")
+    sell_out(aks, aks.gpu_type)
+    die_after(2, aks.cloud, aks.clock, lambda: aks.apply(with_fallback(aks)))
+    assert aks.live()["status"] == "deleting"
+    assert aks.apply(with_fallback(aks), preflight=True)["plan"][0]["action"] == "create"
+
+
+@pytest.mark.slow
+def test_a_pool_that_asks_for_gpus_falls_back_by_zone_and_by_model(cloud):
+    small, big = (gpus_of(cloud, each) for each in (cloud.gpu_type, cloud.bigger_gpu_type))
+    fallback = [{"zones": "any"}, {"instance_type": cloud.bigger_gpu_type, "gpu": big}]
+    pool = cloud.pool(instance_type=None, gpu=small, fallback=fallback)
+    sell_out(cloud, cloud.gpu_type)
+    cloud.apply(pool, prices={cloud.gpu_type: 0.01})
+    assert types_of(cloud) == [cloud.bigger_gpu_type]
+    sell_out(cloud)
+    assert_settled(cloud, pool)
+    cloud.apply(pool, prices={cloud.gpu_type: 0.01}, **CONSENT)
+    assert types_of(cloud) == [cloud.gpu_type]
+    assert not cloud.apply(pool, **CONSENT)["changed"]
+
+
+def test_a_successor_gets_the_default_type_and_not_that_of_the_fallback(start):
+    civo = start("civo")
+    pool, options = with_fallback(civo, instance_type=None), {"pool_defaults": {"instance_type": civo.gpu_type}}
+    sell_out(civo, civo.gpu_type)
+    civo.apply(pool, **options)
+    sell_out(civo)
+    civo.apply(pool, **options, **CONSENT)
+    assert types_of(civo) == [civo.gpu_type]
 
 
 def test_any_is_read_in_any_case(start):

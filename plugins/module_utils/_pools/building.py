@@ -38,8 +38,10 @@ class Builder:
         # An attempt that was left may itself hold what looks taken.
         can_wait = resumes or bool(spec.retry_for)
         for number, entry in enumerate(entries(spec)[:before_entry]):
+            dropped = only_of_the_fallback(spec, old, entry, self.rules) if old else []
+            typed = self._with_a_type(entry, None if "instance_type" in dropped else old, is_successor=bool(old))
             try:
-                found = self._of_entry(number, entry, self._predecessor(spec, entry, old), generation, can_wait)
+                found = self._of_entry(number, typed, old and self._without(old, dropped), generation, can_wait)
             except InputError as error:
                 if not number:
                     raise
@@ -59,20 +61,19 @@ class Builder:
         check_owners_stay(wanted.spec, old, target)
         return replace(target, left_behind=left_behind(wanted.spec, old, target, self.rules))
 
-    def _predecessor(self, spec: PoolSpec, entry: PoolSpec, old: Pool | None) -> Pool | None:
-        if old is None:
-            return None
-        dropped = only_of_the_fallback(spec, old, entry, self.rules)
+    def _without(self, old: Pool, names: list[str]) -> Pool:
+        """Its type stays, as that tells which of its other settings suit the successor."""
+        dropped = [name for name in names if name != "instance_type"]
         kept = old.fields.without(*(name for name in dropped if name not in ("count", "labels", "taints")))
         return replace(old, fields=kept | {name: self.defaults[name] for name in dropped if name in self.defaults})
 
     def _of_entry(
-        self, number: int, entry: PoolSpec, old: Pool | None, generation: int, can_wait: bool
+        self, number: int, typed: Iterator[PoolSpec], old: Pool | None, generation: int, can_wait: bool
     ) -> list[Attempt]:
         """Of several types or zones, those that do not suit the cluster are passed over."""
         refusals: list[InputError] = []
         sold_out: list[Attempt] = []
-        for definite in self._with_a_type(entry, old):
+        for definite in typed:
             attempts = []
             for wanted in self.shopper.in_each_zone(self._wanted(definite, old, generation)):
                 try:
@@ -93,11 +94,13 @@ class Builder:
             target = self.target_of(replace(wanted, ignores_stock=True)) if can_wait else None
             return Attempt(entry=number, wanted=wanted, target=target, obstacle=error)
 
-    def _with_a_type(self, entry: PoolSpec, old: Pool | None) -> Iterator[PoolSpec]:
+    def _with_a_type(self, entry: PoolSpec, old: Pool | None, *, is_successor: bool) -> Iterator[PoolSpec]:
+        """`old` is the pool whose type may be taken over."""
         inherited = (old.fields if old else self.defaults).instance_types
         stays = inherited and not (old and lacks_the_gpus(entry, old) and not self.rules.attaches_gpus(inherited[0]))
         if entry.fields.instance_types or not entry.fields.gpu or stays or not self.rules.removes_machines:
-            yield entry
+            takes_default = is_successor and inherited and not (old or entry.fields.instance_types)
+            yield replace(entry, fields=entry.fields.replace(instance_types=inherited)) if takes_default else entry
             return
         for each in self.shopper.types_for(entry, entry.fields.gpu):
             yield replace(entry, fields=entry.fields | _fields_of(each))

@@ -52,12 +52,14 @@ def entries(spec: PoolSpec) -> tuple[PoolSpec, ...]:
 def standing_on(spec: PoolSpec, live: Pool, rules: Rules) -> int:
     """The number of the entry that describes a live pool best. It is 0 if none of them has its machines."""
     names = {"instance_type", "gpu", *(name for entry in spec.fallback for name in entry)}
+    # Entries name their machines in either way. That tells them apart only from a pool that has the default type.
+    unscored = ("instance_type", "gpu") if spec.fields.instance_types or spec.fields.gpu else ()
 
     def fit(number: int) -> tuple[int, int]:
         stated = entries(spec)[number].fields
         agree = {name: _agrees(name, stated, live, rules) for name in names if name in stated}
         of_machines = [holds for name, holds in agree.items() if name in _OF_MACHINES]
-        score = sum(1 if holds else -1 for name, holds in agree.items() if name not in ("instance_type", "gpu"))
+        score = sum(1 if holds else -1 for name, holds in agree.items() if name not in unscored)
         return (all(of_machines), score) if number == 0 or all(of_machines) else (-1, 0)
 
     return max(range(len(entries(spec))), key=fit)
@@ -83,7 +85,15 @@ def spec_for(spec: PoolSpec, live: Pool, rules: Rules) -> PoolSpec:
 def only_of_the_fallback(spec: PoolSpec, old: Pool, entry: PoolSpec, rules: Rules) -> list[str]:
     """The fields that a pool has only because it stands on a fallback. A successor from `entry` does not get them."""
     number = standing_on(spec, old, rules) if spec.alternatives else 0
-    return [name for name in (spec.fallback[number - 1] if number else ()) if name not in entry.fields]
+    # Once the pool's own type has been changed, no entry describes the old pool, and yet one may have made it spot.
+    markets = (
+        name
+        for each in spec.fallback
+        for name in ("spot", "reservation")
+        if each.get(name) and _agrees(name, each, old, rules)
+    )
+    names = dict.fromkeys((*(spec.fallback[number - 1] if number else ()), *markets))
+    return [name for name in names if name not in entry.fields]
 
 
 def is_unfinished(spec: PoolSpec, pool: Pool) -> bool:
