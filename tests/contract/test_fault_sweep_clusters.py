@@ -67,7 +67,7 @@ def eks(monkeypatch, removes):
     with open_account(monkeypatch) as account, monkeypatch.context() as patch:
         # Making a client costs more than a call, and each task would make its own.
         clients, make = {}, Aws._client
-        patch.setattr(Aws, "_client", lambda aws, name: clients.get(name) or clients.setdefault(name, make(aws, name)))
+        patch.setattr(Aws, "_client", lambda aws, *key: clients.get(key) or clients.setdefault(key, make(aws, *key)))
         account.aws.operation_seconds, account.aws.page_size = 0, 50
         (account.create if removes else account.prepare)(pool)
 

@@ -1,3 +1,5 @@
+from ansible_collections.gpuready.k8s.plugins.module_utils._pools.machines import NodeMachine
+
 from tests.contract.harness import CLUSTER, Harness
 from tests.eks_account import shared_loader
 from tests.sandbox.aws import Aws
@@ -39,6 +41,7 @@ class Cloud(Harness):
         "eks.metadata_hop_limit": (2, 1),
     }
     left_behind = ("disk.size_gb 20", "SSH access", "the tags owner")
+    has_early_signs = True
     resizes_when_stuck = False
 
     def start(self):
@@ -54,6 +57,13 @@ class Cloud(Harness):
 
     def autoscale(self, name, size):
         self.cloud.autoscale(CLUSTER, name, size)
+
+    def machines(self, name):
+        with self.cloud.current_state():
+            return [
+                (NodeMachine(name=each.id, provider_id=f"aws:///{each.zone}/{each.id}", labels={}), each.reboots)
+                for each in self.stored(name).instances
+            ]
 
     def make_foreign_pool(self, name, **settings):
         request = {

@@ -42,6 +42,8 @@ class Aws(StandIn):
         self.addon_outcomes: dict[str, tuple[str, str | None]] = {}  # the status and issue that a creation ends in
         self.leaks_interfaces = False  # the VPC CNI leaves an interface behind when a node group goes
         self.insights: list[wire.Json] = []  # of every cluster, as ListInsights gives them
+        self.quotas: dict[str, float] = {}  # vCPUs by quota code; any other is ample
+        self.stock: dict[tuple[str, str], int] = {}  # how many machines of a type a zone can run; any other has plenty
         self._regions: dict[str, Region] = {}
         self._clients: dict[str, Any] = {}
 
@@ -147,7 +149,7 @@ class Aws(StandIn):
     def _perform(self, call: wire.Call, request: HttpRequest) -> HttpResponse:
         if call.access_key not in (self.access_key, _TEST_CLIENT_KEY):
             return _refuse(call, "unknown_key")
-        action = f"{call.service}:{call.operation}"
+        action = call.action
         if call.access_key == self.access_key and not rights.allows(self.policy, action, call.params.get("RoleName")):
             self.beyond_policy.append(action)
             return _refuse(call, "denied")
@@ -185,4 +187,4 @@ class Aws(StandIn):
 
 
 def _refuse(call: wire.Call, kind: str) -> HttpResponse:
-    return wire.encode_error(call.protocol, common_error(kind, call.protocol, f"{call.service}:{call.operation}"))
+    return wire.encode_error(call.protocol, common_error(kind, call.protocol, call.action))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.sandbox.aws.errors import AwsError
 from tests.sandbox.aws.wire import Call, Json
@@ -18,6 +19,21 @@ class ScalingGroup:
     scaling: Json  # the node group's own scalingConfig, so the two cannot disagree
     tags: dict[str, tuple[str, bool]]  # key: value, and whether it propagates at launch
     on_resize: Callable[[], None]
+    instances: Callable[[], list[Json]]
+    activities: list[Json] = field(default_factory=list)  # the newest first
+
+    def record(self, now: float, description: str, failure: str | None = None) -> Json:
+        activity = {
+            "ActivityId": str(uuid.uuid4()),
+            "AutoScalingGroupName": self.name,
+            "Description": description,
+            "Cause": "A difference between desired and actual capacity.",
+            "StartTime": now,
+            "StatusCode": "Failed" if failure else "Successful",
+            "StatusMessage": failure,
+        }
+        self.activities.insert(0, activity)
+        return activity
 
     def resize(self, desired: int) -> None:
         low, high = self.scaling["minSize"], self.scaling["maxSize"]
@@ -43,7 +59,8 @@ class ScalingGroup:
             "DesiredCapacity": self.scaling["desiredSize"],
             "DefaultCooldown": 300,
             "HealthCheckType": "EC2",
-            **{name: [] for name in ("Instances", "LoadBalancerNames", "TargetGroupARNs")},
+            "Instances": self.instances(),
+            **{name: [] for name in ("LoadBalancerNames", "TargetGroupARNs")},
             **{name: [] for name in ("EnabledMetrics", "SuspendedProcesses")},
             "Tags": self.described_tags(),
         }
@@ -99,6 +116,9 @@ class AutoScaling:
         groups = [group.describe() for name, group in sorted(self.groups.items()) if not names or name in names]
         matching = [g for g in groups if all(any(_tag_matches(tag, f) for tag in g["Tags"]) for f in filters)]
         return call.paged("AutoScalingGroups", matching)
+
+    def describe_scaling_activities(self, call: Call) -> Json:
+        return call.paged("Activities", self._group(call.params["AutoScalingGroupName"]).activities)
 
     def describe_tags(self, call: Call) -> Json:
         filters = call.params.get("Filters", [])

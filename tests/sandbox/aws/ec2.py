@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
-from moto.ec2.models.instance_types import INSTANCE_TYPES
+from moto.ec2.models.instance_types import INSTANCE_TYPE_OFFERINGS, INSTANCE_TYPES
 
 from tests.sandbox.aws.errors import AwsError
 from tests.sandbox.aws.wire import Call, Json
-from tests.sandbox.cloudkit import Timeline
+from tests.sandbox.cloudkit import Pager, Timeline
 
 _FILTER_FIELDS = {
     "availability-zone": "AvailabilityZone",
     "group-name": "GroupName",
-    "instance-type": "InstanceType",
+    "instance-id": "InstanceId",
     "state": "State",
     "strategy": "Strategy",
     "subnet-id": "SubnetId",
@@ -30,6 +33,10 @@ def matches(resource: Json, condition: Json) -> bool:
         return tags.get(name.removeprefix("tag:")) in values
     if name == "tag-key":
         return any(key in tags for key in values)
+    if name == "instance-state-name":
+        return resource["State"]["Name"] in values
+    if name == "instance-type":
+        return any(fnmatchcase(resource["InstanceType"], pattern) for pattern in values)
     if name not in _FILTER_FIELDS:
         raise AwsError("InvalidParameterValue", f"The filter '{name}' is invalid")
     return resource.get(_FILTER_FIELDS[name]) in values
@@ -37,6 +44,19 @@ def matches(resource: Json, condition: Json) -> bool:
 
 def _filtered(resources: list[Json], call: Call) -> list[Json]:
     return [item for item in resources if all(matches(item, f) for f in call.params.get("Filters", []))]
+
+
+def _in_long_pages(call: Call, member: str, items: list[Json]) -> Json:
+    """A catalogue in pages of two would take longer than a test."""
+    return replace(call, pager=Pager(50, False)).paged(member, items)
+
+
+@cache
+def _zonal_offerings(region: str) -> dict[str, list[Json]]:
+    by_type: dict[str, list[Json]] = {}
+    for offering in INSTANCE_TYPE_OFFERINGS["availability-zone"].get(region, ()):
+        by_type.setdefault(offering["InstanceType"], []).append(offering)
+    return by_type
 
 
 def requested_tags(call: Call, resource_type: str) -> list[Json]:
@@ -58,6 +78,8 @@ class Ec2:
 
     def describe_instance_types(self, call: Call) -> Json | None:
         names = call.params.get("InstanceTypes")
+        if not names and [each["Name"] for each in call.params.get("Filters", [])] == ["instance-type"]:
+            return _in_long_pages(call, "InstanceTypes", _filtered(list(INSTANCE_TYPES.values()), call))
         if not names or "Filters" in call.params:
             return None
         if len(names) > 100 or len(set(names)) < len(names):
@@ -67,6 +89,16 @@ class Ec2:
             raise AwsError("InvalidInstanceType", message)
         # EC2 promises no order.
         return call.paged("InstanceTypes", [INSTANCE_TYPES[name] for name in sorted(names, reverse=True)])
+
+    def offerings(self, instance_types: list[str]) -> list[Json]:
+        by_type = _zonal_offerings(self._backend.region_name)
+        return [each for name in instance_types for each in by_type.get(name, ())]
+
+    def describe_instance_type_offerings(self, call: Call) -> Json | None:
+        filters = {each["Name"]: each["Values"] for each in call.params.get("Filters", [])}
+        if call.params.get("LocationType") != "availability-zone" or list(filters) != ["instance-type"]:
+            return None
+        return _in_long_pages(call, "InstanceTypeOfferings", self.offerings(filters["instance-type"]))
 
     def has_interfaces(self, group_id: str | None) -> bool:
         return any(group.id == group_id for each in self._backend.enis.values() for group in each.group_set)

@@ -16,7 +16,9 @@ from tests.sandbox.aws.eks.state import EksCluster, NodeGroup
 from tests.sandbox.aws.eks.tags import Tags
 from tests.sandbox.aws.eks.updates import Updates
 from tests.sandbox.aws.errors import AwsError, invalid_parameter, not_found
+from tests.sandbox.aws.instances import Instances
 from tests.sandbox.aws.launch_templates import LaunchTemplates
+from tests.sandbox.aws.market import Market
 from tests.sandbox.aws.schema import violations
 from tests.sandbox.aws.ssm import Ssm
 from tests.sandbox.aws.vpc import Vpc
@@ -36,10 +38,14 @@ class Region:
         self.autoscaling = AutoScaling()
         self.cluster_api = Clusters(self)
         self.addons = Addons(self)
+        self.market = Market(self)
+        self.instances_launched = 0
         self._handlers: dict[str, list[object]] = {
-            "autoscaling": [self.autoscaling],
-            "ec2": [self.ec2, LaunchTemplates(self.moto_ec2), Vpc(self)],
+            "autoscaling": [self.autoscaling, Instances(self)],
+            "ec2": [self.ec2, LaunchTemplates(self.moto_ec2), Vpc(self), Instances(self), self.market],
             "eks": [self.cluster_api, NodeGroups(self), Updates(self), Tags(self), self.addons, PodIdentity(self)],
+            "pricing": [self.market],
+            "service-quotas": [self.market],
             "ssm": [Ssm(aws)],
         }
         self._replies_by_token: dict[tuple[str, str], tuple[Json, Json]] = {}
@@ -92,6 +98,9 @@ class Region:
             code = "BadRequestException" if "resourceArn" in call.params else "InvalidParameterException"
             raise AwsError(code, "; ".join(problems))
 
+    @property
+    def nodegroups(self) -> list[NodeGroup]:
+        return [group for each in self.clusters.values() for group in each.nodegroups.values()]
+
     def _instances_using(self, resource: str) -> int:
-        groups: list[NodeGroup] = [group for each in self.clusters.values() for group in each.nodegroups.values()]
-        return sum(len(group.instances) for group in groups if group.template.refers_to(resource))
+        return sum(len(group.instances) for group in self.nodegroups if group.template.refers_to(resource))

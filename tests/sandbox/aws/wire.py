@@ -23,7 +23,10 @@ from tests.sandbox.cloudkit import HttpRequest, HttpResponse, Pager
 
 Json = dict[str, Any]
 
-SERVICES = ("autoscaling", "ec2", "eks", "iam", "ssm", "sts")
+# By the name that signatures and policies use.
+SERVICES = {name: name for name in ("autoscaling", "ec2", "eks", "iam", "pricing", "ssm", "sts")} | {
+    "servicequotas": "service-quotas"
+}
 _CREDENTIAL = re.compile(r"Credential=(?P<key>[^,]*?)/\d{8}/(?P<region>[^/]+)/(?P<service>[^/]+)/aws4_request")
 
 
@@ -46,6 +49,11 @@ class Call:
     @property
     def operation(self) -> str:
         return str(self.model.name)
+
+    @property
+    def action(self) -> str:
+        """As a policy names it."""
+        return f"{self.model.service_model.signing_name}:{self.operation}"
 
     @property
     def is_write(self) -> bool:
@@ -78,7 +86,7 @@ def decode(request: HttpRequest, pager: Pager) -> Call:
         raise AwsError("MissingAuthenticationTokenException", "Missing Authentication Token", 403)
     if scope["service"] not in SERVICES:
         raise AwsError("NotSimulated", f"The sandbox does not simulate {scope['service']}.")
-    model = service_model(scope["service"])
+    model = service_model(SERVICES[scope["service"]])
     read = {"rest-json": _read_rest, "json": _read_json}.get(model.protocol, _read_query)
     operation, params = read(model, request)
     return Call(operation, params, scope["key"], scope["region"], pager)

@@ -39,9 +39,9 @@ def shared_clients(monkeypatch):
     """Making a client costs more than a run's calls, and each run would make its own."""
     clients, make = {}, Aws._client
 
-    def client(aws, service):
-        key = service, aws.region
-        return clients.get(key) or clients.setdefault(key, make(aws, service))
+    def client(aws, service, briefly=False):
+        key = service, briefly, aws.region
+        return clients.get(key) or clients.setdefault(key, make(aws, service, briefly))
 
     monkeypatch.setattr(Aws, "_client", client)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 
-from ..._core.errors import GpuReadyError, NotFoundError
+from ..._core.errors import GpuReadyError, NotFoundError, some
 from ..._core.inputs import Json
 from ..._model.machine import MachineType
 from ..._model.pool import Gpu
@@ -23,6 +23,7 @@ class InstanceType(MachineType):
 
     arm: bool
     neuron: bool
+    has_gpu_slice: bool  # a fraction of a card, which counts as one GPU
     efa_cards: tuple[int, ...]  # the indexes of the network cards that take an EFA
     efa_only_cards: tuple[int, ...]  # those of them that carry no IP traffic
     local_disk_gib: int  # of all its NVMe disks
@@ -88,6 +89,16 @@ class Catalog:
         self.load_instance_types([name])
         return self._types[name]
 
+    def accelerated_types(self) -> list[InstanceType]:
+        """Those of the families with GPUs, for which EC2 has no filter of its own."""
+        filters = [{"Name": "instance-type", "Values": ["g*", "p*"]}]
+        found = self._aws.pages(
+            "ec2", "describe_instance_types", "list the instance types", "InstanceTypes", Filters=filters
+        )
+        types = list(map(_instance_type, found))
+        self._types |= {each.name: each for each in types}
+        return types
+
     def subnets(self, ids: Iterable[str]) -> list[Subnet]:
         """The subnets among these that exist. A filter, unlike a list of ids, does not fail on a missing one."""
         wanted = sorted(set(ids))
@@ -119,15 +130,22 @@ class Catalog:
         return {group["GroupId"]: group["VpcId"] for group in groups}
 
     def _zones_offering(self, instance_type: str) -> frozenset[str]:
+        return frozenset(self.offerings([instance_type]).get(instance_type, ()))
+
+    def offerings(self, instance_types: list[str]) -> dict[str, set[str]]:
+        """The zones of each type that is offered in some."""
         offerings = self._aws.pages(
             "ec2",
             "describe_instance_type_offerings",
-            f"look up the zones that offer {instance_type}",
+            f"look up the zones that offer {some(instance_types)}",
             "InstanceTypeOfferings",
             LocationType="availability-zone",
-            Filters=[{"Name": "instance-type", "Values": [instance_type]}],
+            Filters=[{"Name": "instance-type", "Values": instance_types}],
         )
-        return frozenset(offering["Location"] for offering in offerings)
+        zones: dict[str, set[str]] = {}
+        for offering in offerings:
+            zones.setdefault(offering["InstanceType"], set()).add(offering["Location"])
+        return zones
 
     def _reservation(self, reservation_id: str) -> Reservation | None:
         action = f"look up the reservation {reservation_id}"
@@ -180,6 +198,8 @@ def _instance_type(data: Json) -> InstanceType:
         arm="arm64" in data["ProcessorInfo"]["SupportedArchitectures"],
         gpu=Gpu(nvidia[0]["Name"], count) if nvidia else None,
         gpu_memory_gb=round(nvidia[0].get("MemoryInfo", {}).get("SizeInMiB", 0) / 1024) or None if nvidia else None,
+        vcpus=data.get("VCpuInfo", {}).get("DefaultVCpus"),
+        has_gpu_slice=any(not gpu.get("Count") for gpu in nvidia),
         neuron="NeuronInfo" in data,
         # An older botocore drops InterfaceTypes. Where cards outnumber EFAs, it is the first that has none.
         efa_cards=tuple(capable[-most_efas:]) if most_efas else (),

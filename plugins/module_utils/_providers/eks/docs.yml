@@ -24,7 +24,7 @@ requirements:
   - boto3 >= 1.40.3 for EKS
 notes:
   region: It falls back to E(AWS_REGION), and then to the profile's.
-  endpoint_url: It falls back to E(AWS_URL).
+  endpoint_url: It falls back to E(AWS_URL), and serves for all of AWS's services, the price list too.
   version: A change moves the control plane up by one minor version. That stops no job, and cannot be undone.
 cluster:
   description:

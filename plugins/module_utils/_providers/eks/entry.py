@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .adapter import EksPools
     from .cluster import EksCluster
     from .manager import EksManager
+    from .market import AwsMarket
 
 
 def cluster(params: Json, run: Run) -> EksManager:
@@ -29,6 +30,14 @@ def pools(params: Json, run: Run) -> EksPools:
     return EksPools(_cluster(params, run), run, preflight=bool(params.get("preflight")), route=other_route(params))
 
 
+def market(params: Json, run: Run) -> AwsMarket:
+    from .catalog import Catalog
+    from .market import AwsMarket
+
+    aws = Aws(params, run)
+    return AwsMarket(aws, Catalog(aws))
+
+
 def _cluster(params: Json, run: Run) -> EksCluster:
     from .cluster import EksCluster
 
@@ -40,5 +49,6 @@ ENTRY = ProviderEntry(
     access_options=ACCESS_OPTIONS,
     cluster=cluster,
     pools=pools,
+    market=market,
     kubeconfig_command="aws eks update-kubeconfig --name {name} --region {region}",
 )

@@ -14,12 +14,14 @@ def health_issue_of(issues: list[Json]) -> HealthIssue:
         for issue in issues
     )
     signs = (
-        (QuotaError, ("LimitExceeded", "MaxSpotInstanceCountExceeded")),
+        (QuotaError, ("LimitExceeded", "MaxSpotInstanceCountExceeded", "vCPU limit", "spot instance count exceeded")),
         (CapacityError, ("InsufficientInstanceCapacity", "UnfulfillableCapacity", "CapacityExceeded", "capacity")),
         (JoinError, ("NodeCreationFailure",)),
         (EvictionError, ("PodEvictionFailure",)),
     )
-    fault = next((fault for fault, words in signs if any(word in text for word in words)), ProviderFaultError)
+    # Throttling is no quota.
+    cause = text.replace("RequestLimitExceeded", "")
+    fault = next((fault for fault, words in signs if any(word in cause for word in words)), ProviderFaultError)
     return HealthIssue(fault, text or "EKS names no cause")
 
 

@@ -16,6 +16,7 @@ from ..._core.inputs import Json, refuse
 from ..._core.markers import CREATED_FOR_TAG
 from ..._plan.model import Change
 from ..._plan.writes import LATER, created
+from ..._pools.fallback import entries
 from . import addons, subnets
 from .catalog import Catalog
 from .cluster import EksCluster
@@ -183,7 +184,12 @@ class NewCluster:
                     f"needs {', '.join(sorted((needed or offering) - set(usable)))}, where EKS takes no cluster subnet"
                 )
                 raise refuse(spec.where("zones"), cause, "Choose another zone, or bring subnets of your own.")
-            wanted |= offering
+            for entry in entries(spec):
+                types = entry.fields.instance_types
+                # The type for a pool that states only its GPUs is chosen later.
+                wanted.update(
+                    *map(self._catalog.zones_offering, types), usable if entry.fields.gpu and not types else ()
+                )
         zones = [zone for zone in usable if zone in wanted] or usable
         # EKS wants two.
         return [*zones, *(zone for zone in usable if zone not in zones)][: min(max(len(zones), 2), MOST_ZONES)]

@@ -13,6 +13,7 @@ from ..._core.labels import in_domain
 from ..._model.pool import Fields
 from ..._model.spec import Parser, PoolSpec, positive_number, sorted_texts
 from ..._pools.rules import ChangeClass, FieldRule, Rules
+from ..._pools.versions import FOLLOWS_DOC, or_cluster
 from . import user_data
 
 # What lives in the collection's own launch template.
@@ -266,8 +267,8 @@ RULES = Rules(
         ),
         "eks.version": FieldRule(
             ChangeClass.DISRUPTIVE,
-            minor_version,
-            doc="The nodes' Kubernetes minor version, in quotes. It can only move to the cluster's.",
+            or_cluster(minor_version),
+            doc=f"The nodes' Kubernetes minor version, in quotes. It can only move to the cluster's. {FOLLOWS_DOC}",
             default="the cluster's",
             lasting=_moves,
         ),

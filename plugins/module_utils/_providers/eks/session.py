@@ -31,11 +31,20 @@ _KEY_VARIABLES = {
     "session_token": ("AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"),
 }
 _THREADS = 8
+_BRIEF_SECONDS = 4
+# The price list is served from three regions only.
+_PRICE_LIST_REGIONS = {"eu": "eu-central-1", "ap": "ap-south-1"}
 
 _THROTTLED = {"Throttling", "ThrottlingException", "RequestLimitExceeded", "TooManyRequestsException"}
 _EXPIRED = {"ExpiredToken", "ExpiredTokenException", "RequestExpired"}
 _UNKNOWN_KEY = {"UnrecognizedClientException", "InvalidClientTokenId", "AuthFailure", "InvalidSignatureException"}
-_BUSY = {"ResourceInUseException", "ResourceInUse", "DependencyViolation", "InvalidPlacementGroup.InUse"}
+_BUSY = {
+    "ResourceInUseException",
+    "ResourceInUse",
+    "DependencyViolation",
+    "InvalidPlacementGroup.InUse",
+    "ScalingActivityInProgress",
+}
 _LOG_IN = "Give AWS credentials in the environment, a profile, or access_key and secret_key."
 
 
@@ -51,7 +60,7 @@ class Aws:
         self._exceptions = botocore.exceptions
         self._unreadable = botocore.parsers.ResponseParserError
         self._run = run
-        self._clients: dict[str, Any] = {}
+        self._clients: dict[tuple[str, bool], Any] = {}
         self._lock = threading.Lock()
         self.login = _login(params)
         run.keep_secret(
@@ -64,7 +73,8 @@ class Aws:
         self.region: str = params.get("region") or os.environ.get("AWS_REGION") or self._session.region_name
         if not self.region:
             raise errors.InputError("No AWS region is given.", "Set region (gpu_region in an inventory) or AWS_REGION.")
-        self._client_options = {
+        self._brief = botocore.config.Config(connect_timeout=_BRIEF_SECONDS, read_timeout=_BRIEF_SECONDS)
+        self._client_options: Json = {
             "region_name": self.region,
             "endpoint_url": params.get("endpoint_url") or os.environ.get("AWS_URL") or None,
             "verify": False if params.get("validate_certs") is False else params.get("aws_ca_bundle"),
@@ -74,12 +84,15 @@ class Aws:
             ),
         }
 
-    def call(self, service: str, operation: str, action: str, **request: Any) -> Json:
-        """Calls one operation, with retries. `action` completes "Cannot ..." in a message."""
+    def call(self, service: str, operation: str, action: str, *, briefly: bool = False, **request: Any) -> Json:
+        """Calls one operation, with retries. `action` completes "Cannot ..." in a message.
+
+        What a run can do without is asked `briefly`: once, and with a short timeout.
+        """
 
         def once() -> Json:
             try:
-                reply: Json = getattr(self._client(service), operation)(**request)
+                reply: Json = getattr(self._client(service, briefly), operation)(**request)
             except self._exceptions.ClientError as error:
                 raise _translate(error.response, action) from error
             except self._unreadable as error:
@@ -89,7 +102,7 @@ class Aws:
                 raise self._translate_local(error, action) from error
             return reply
 
-        return with_retries(once, self._run.clock)
+        return once() if briefly else with_retries(once, self._run.clock)
 
     def pages(self, service: str, operation: str, action: str, key: str, **request: Any) -> Iterator[Any]:
         """The items under `key` of every page. A page may be empty and still have a successor."""
@@ -105,12 +118,17 @@ class Aws:
         """An enumeration's values, as far as the installed botocore knows them. It does not check them itself."""
         return list(self._client(service).meta.service_model.shape_for(name).enum)
 
-    def _client(self, service: str) -> Any:
+    def _client(self, service: str, briefly: bool = False) -> Any:
         # A boto3 session must not make clients from two threads at once.
         with self._lock:
-            if service not in self._clients:
-                self._clients[service] = self._session.client(service, **self._client_options)
-            return self._clients[service]
+            if (service, briefly) not in self._clients:
+                options = dict(self._client_options)
+                if briefly:
+                    options["config"] = options["config"].merge(self._brief)
+                if service == "pricing":
+                    options["region_name"] = _PRICE_LIST_REGIONS.get(self.region.partition("-")[0], "us-east-1")
+                self._clients[service, briefly] = self._session.client(service, **options)
+            return self._clients[service, briefly]
 
     def _translate_local(self, error: Exception, action: str) -> errors.GpuReadyError:
         problem = f"Cannot {action}: {errors.sentence(error)}"

@@ -73,6 +73,17 @@ class Writer:
         for update in updates:
             yield from (state for state in update if state != ALL_SENT or update is updates[-1])
 
+    def regrow(self, live: Pool, size: int) -> Operation:
+        """Raise a group that has fallen below this size, as far as its maximum allows."""
+        name = live.provider_names[0]
+
+        def request() -> Json:
+            scaling = self._existing(name)["scalingConfig"]
+            wanted = min(size, scaling["maxSize"])
+            return {"scalingConfig": {"desiredSize": wanted}} if scaling["desiredSize"] < wanted else {}
+
+        return self._update(name, "update_nodegroup_config", request)
+
     def delete(self, live: Pool) -> Operation:
         name = live.provider_names[0]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tests.sandbox.aws.eks.state import EksCluster, NodeGroup, Template
+from tests.sandbox.aws.market import quota_code, vcpus
 from tests.sandbox.aws.routing import reaches_aws
 from tests.sandbox.aws.wire import Json
 
@@ -63,6 +64,18 @@ def _admitted(region: Region, cluster: EksCluster) -> set[str]:
     return {group.id, *(rule.source_group.get("GroupId") for rule in group.ingress_rules if rule.source_group)}
 
 
+def _exceeds_quota(region: Region, group: NodeGroup, desired: int) -> bool:
+    def code_of(each: NodeGroup) -> str | None:
+        is_spot = each.description["capacityType"] == "SPOT"
+        return None if each.template.reservation_id else quota_code(each.instance_type, is_spot)
+
+    if (code := code_of(group)) is None:
+        return False
+    sharing = [each for each in region.nodegroups if code_of(each) == code]
+    needed = sum(vcpus(each.instance_type) * (desired if each is group else len(each.instances)) for each in sharing)
+    return needed > region.market.limit(code)
+
+
 def launch_failure(region: Region, cluster: EksCluster, group: NodeGroup, template: Template) -> Failure | None:
     """What goes wrong, through the user's own settings, when machines start from this template."""
     desired = group.description["scalingConfig"]["desiredSize"]
@@ -70,6 +83,8 @@ def launch_failure(region: Region, cluster: EksCluster, group: NodeGroup, templa
         return None
     if template.reservation_id and desired > region.ec2.free_instances(template.reservation_id) + len(group.instances):
         return _RESERVATION_FULL
+    if _exceeds_quota(region, group, desired):
+        return FAILURES["quota"]
     # With any security group in the template, EKS does not add the cluster's.
     if template.security_groups and not _admitted(region, cluster) & set(template.security_groups):
         return FAILURES["join"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tests.sandbox.aws.autoscaling import ScalingGroup
 from tests.sandbox.aws.eks import config_rules, machine_rules
-from tests.sandbox.aws.eks.failures import injected_failure, launch_failure
+from tests.sandbox.aws.eks.failures import FAILURES, Failure, injected_failure, launch_failure
 from tests.sandbox.aws.eks.nodes import sync_nodes
 from tests.sandbox.aws.eks.state import EksCluster, NodeGroup, Template
 from tests.sandbox.aws.eks.tags import checked_tags
@@ -20,6 +20,10 @@ from tests.sandbox.aws.wire import Call, Json
 if TYPE_CHECKING:
     from tests.sandbox.aws.region import Region
 
+# However long EKS then waits for nodes, Auto Scaling starts soon, and tries again after each refusal.
+_SCALING_GROUP_SECONDS = 45
+_RELAUNCH_SECONDS = 60
+_MOST_RELAUNCHES = 30
 _KEPT_AS_SENT = ("nodegroupName", "clusterName", "nodeRole", "remoteAccess", "nodeRepairConfig", "warmPoolConfig")
 
 
@@ -61,16 +65,45 @@ class NodeGroups:
         def finish() -> None:
             if group.status != "CREATING":
                 return
-            if failure := injected or launch_failure(self._region, cluster, group, group.template):
+            failure = injected or launch_failure(self._region, cluster, group, group.template)
+            if failure := failure or self._fill(cluster, group):
                 group.status = "CREATE_FAILED"
                 group.report_issue(failure.issue_code, failure.message)
             else:
                 group.status = group.resting_status
-                sync_nodes(self._region, cluster, group)
 
-        self._aws.schedule(lambda: self._add_scaling_group(cluster, group), progress=0.3)
+        def start() -> None:
+            self._add_scaling_group(cluster, group)
+            self._try_launch(cluster, group, injected, _MOST_RELAUNCHES)
+
+        self._aws.timeline.after(min(0.3 * self._aws.operation_seconds, _SCALING_GROUP_SECONDS), start)
         self._aws.schedule(finish)
         return {"nodegroup": group.description}
+
+    def _fill(self, cluster: EksCluster, group: NodeGroup) -> Failure | None:
+        sync_nodes(self._region, cluster, group)
+        is_short = len(group.instances) < group.description["scalingConfig"]["desiredSize"]
+        return FAILURES["capacity"] if is_short else None
+
+    def _try_launch(self, cluster: EksCluster, group: NodeGroup, injected: Failure | None, tries_left: int) -> None:
+        """Show in the group's activities what EKS will report only at the end."""
+        if group.status != "CREATING":
+            return
+        scaling_group, now = self._region.autoscaling.groups[group.scaling_group_name], self._aws.timeline.now()
+        failure = injected or launch_failure(self._region, cluster, group, group.template)
+        if not failure and any((group.instance_type, zone) in self._aws.stock for zone in group.zones):
+            before = len(group.instances)
+            failure = self._fill(cluster, group)
+            for instance in group.instances[before:]:
+                scaling_group.record(now, f"Launching a new EC2 instance: {instance.id}")
+        if failure and failure.issue_code == "AsgInstanceLaunchFailures":
+            # An activity may lack the code.
+            message = re.sub(r"^.*? - ", "", failure.message)
+            scaling_group.record(now, f"Launching a new EC2 instance.  Status Reason: {message}", message)
+            if tries_left:
+                self._aws.timeline.after(
+                    _RELAUNCH_SECONDS, lambda: self._try_launch(cluster, group, injected, tries_left - 1)
+                )
 
     def _checked_group(self, cluster: EksCluster, params: Json) -> NodeGroup:
         region, name, unique = self._region, params["nodegroupName"], uuid.uuid4()
@@ -137,7 +170,12 @@ class NodeGroups:
                 sync_nodes(self._region, cluster, group)
 
         self._region.autoscaling.groups[name] = ScalingGroup(
-            name, facts, group.description["scalingConfig"], {key: (tags[key], True) for key in tags}, on_resize
+            name,
+            facts,
+            group.description["scalingConfig"],
+            {key: (tags[key], True) for key in tags},
+            on_resize,
+            lambda: [each.as_member() for each in group.instances],
         )
         group.description["resources"] = {"autoScalingGroups": [{"name": name}]}
 
@@ -202,7 +240,7 @@ class NodeGroups:
                     self._region.subnets(group.description["subnets"])[0],
                     None,
                     group_ids=sorted(set(group.template.security_groups)) or [cluster.security_group_id],
-                    description=f"aws-K8S-i-{group.instances[0].serial:017x}",
+                    description=f"aws-K8S-{group.instances[0].id}",
                 )
             del cluster.nodegroups[group.name]
             self._region.autoscaling.groups.pop(group.scaling_group_name, None)

@@ -19,13 +19,25 @@ _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_S
 
 def sync_nodes(region: Region, cluster: EksCluster, group: NodeGroup) -> None:
     """Launch or end instances to reach the desired size, and show the cluster the group as it is now."""
-    size = 0 if group.status in ("DELETING", "CREATE_FAILED") else group.description["scalingConfig"]["desiredSize"]
+    # A group that has failed keeps the machines that it got.
+    sizes = {"DELETING": 0, "CREATE_FAILED": len(group.instances)}
+    size = sizes.get(group.status, group.description["scalingConfig"]["desiredSize"])
     del group.instances[size:]
-    for index in range(len(group.instances), size):
-        cluster.instances_launched += 1
-        group.instances.append(Instance(cluster.instances_launched, group.zones[index % len(group.zones)]))
+    while len(group.instances) < size and (zones := zones_with_stock(region, group)):
+        region.instances_launched += 1
+        taken = [each.zone for each in group.instances]
+        group.instances.append(Instance(region.instances_launched, min(zones, key=taken.count)))
     if cluster.control_plane:
         cluster.control_plane.set_machines(group.name, [_machine(region, group, each) for each in group.instances])
+
+
+def zones_with_stock(region: Region, group: NodeGroup) -> list[str]:
+    def has_stock(zone: str) -> bool:
+        most = region.aws.stock.get((group.instance_type, zone))
+        alike = (each for each in region.nodegroups if each.instance_type == group.instance_type)
+        return most is None or sum(machine.zone == zone for each in alike for machine in each.instances) < most
+
+    return list(filter(has_stock, group.zones))
 
 
 def _machine(region: Region, group: NodeGroup, instance: Instance) -> Machine:
@@ -53,7 +65,8 @@ def _machine(region: Region, group: NodeGroup, instance: Instance) -> Machine:
         name=f"ip-10-0-{subnet}-{host + 10}.{region.name}.compute.internal",
         labels=labels,
         taints=[taint | {"effect": _EFFECTS[taint["effect"]]} for taint in description.get("taints", [])],
-        provider_id=f"aws:///{instance.zone}/i-{instance.serial:017x}",
+        provider_id=f"aws:///{instance.zone}/{instance.id}",
+        reboots=instance.reboots,
         arch="arm64" if "arm64" in hardware["ProcessorInfo"]["SupportedArchitectures"] else "amd64",
         os_image=image.os_name,
         kubelet_version=f"v{PATCH_VERSIONS[description['version']]}-eks-113cf36",

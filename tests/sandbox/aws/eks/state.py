@@ -44,10 +44,26 @@ class Template:
         return resource in (self.placement_group, self.reservation_id, *self.security_groups)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Instance:
     serial: int
     zone: str
+    reboots: int = 0
+    is_terminating: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"i-{self.serial:017x}"
+
+    def as_member(self) -> Json:
+        """As its Auto Scaling group lists it."""
+        state = "Terminating:Wait" if self.is_terminating else "InService"
+        return {
+            "InstanceId": self.id,
+            "AvailabilityZone": self.zone,
+            "LifecycleState": state,
+            "HealthStatus": "Healthy",
+        }
 
 
 @dataclass(kw_only=True)
@@ -110,7 +126,6 @@ class EksCluster(Resource):
     addons: dict[str, Resource] = field(default_factory=dict)
     associations: dict[str, Json] = field(default_factory=dict)
     fargate_profiles: list[str] = field(default_factory=list)
-    instances_launched: int = 0
 
     @property
     def name(self) -> str:
