@@ -41,7 +41,7 @@ options:
       - >-
         Another address for the cloud's API.
       - >-
-        EKS. It falls back to E(AWS_URL).
+        EKS. It falls back to E(AWS_URL), and serves for all of AWS's services, the price list too.
       - >-
         GKE. It serves all of Google's APIs, and falls back to E(GCP_ENDPOINT_URL).
       - >-
@@ -343,8 +343,9 @@ options:
         C(node_role): The name or ARN of the nodes' IAM role. Default: C(eks_node_role), or the role that all node
         groups share, or a new one. A change makes a new pool.
       - >-
-        C(version): The nodes' Kubernetes minor version, in quotes. It can only move to the cluster's. Default: the
-        cluster's. A change is disruptive.
+        C(version): The nodes' Kubernetes minor version, in quotes. It can only move to the cluster's. V(cluster)
+        follows the control plane's minor version, also in the run that upgrades it. A patch of the control plane rolls
+        no node. Default: the cluster's. A change is disruptive.
       - >-
         C(release_version): The image's release, or V(latest) for AL2023. An older one than the pool's is refused.
         Default: the newest. A change is disruptive.

@@ -19,6 +19,7 @@ def has_market(cloud):
 
 def offers(cloud, **options):
     place = {"provider": cloud.provider, **cloud.access(), **cloud.market_access}
+    place.pop("pool_defaults", None)
     checked = ArgumentSpecValidator(ARGUMENT_SPEC).validate(place | options)
     assert not checked.error_messages
     return list_offers(checked.validated_parameters, Run(clock=cloud.clock))["offers"]

@@ -54,7 +54,8 @@ def test_a_fallback_works_without_the_optional_rights(eks):
     )
     eks.cloud.out_of_stock.add(eks.gpu_type)
     eks.cloud.operation_seconds = 100
-    assert eks.apply(with_fallback(eks))["cost"]["after"] is None
+    assert eks.apply(with_fallback(eks), check=True)["cost"]["after"] is None
+    eks.apply(with_fallback(eks))
     assert types_of(eks) == [eks.bigger_gpu_type]
     assert any("only when the provider gives up" in warning for warning in eks.run.warnings)
 
@@ -93,8 +94,9 @@ def test_one_refusal_does_not_end_an_attempt_that_has_other_zones(eks):
 
 
 def test_a_full_reservation_is_passed_over(eks):
-    eks.apply(eks.pool(reservation=eks.cloud.seed_reservation(eks.gpu_type, A, 1), fallback=[{"reservation": ""}]))
-    assert (len(eks.sent("CreateNodegroup")), eks.stored("gpua").template.reservation_id) == (1, None)
+    small, large = (eks.cloud.seed_reservation(eks.gpu_type, A, count) for count in (1, 2))
+    eks.apply(eks.pool(reservation=small, fallback=[{"reservation": large}]))
+    assert (len(eks.sent("CreateNodegroup")), eks.stored("gpua").template.reservation_id) == (1, large)
 
 
 @pytest.mark.parametrize(

@@ -63,9 +63,8 @@ class EksPools(CloudPools[EksCluster]):
         return "" if self._cluster.assumed else str(self._cluster.description.get("version", ""))
 
     def list_pools(self) -> list[Pool]:
-        # An attempt that was removed has freed its quota and its place in a reservation.
+        # An attempt that was removed has freed its quota.
         self._market.forget_usage()
-        self._catalog.reservation.cache_clear()
         # Read first, since EKS has one error for a missing cluster and a missing group.
         try:
             status = self._cluster.refresh()["status"]
