@@ -120,11 +120,21 @@
       when: not _doctor.ready
 
 # Last, since Ansible starts no further play once every host of one has failed.
-- name: Judge the hosts that are in no cluster
+- name: Judge the hosts that are lost or in no cluster
   hosts: "{{ _hosts or '!all' }}"
   gather_facts: false
   vars_files: [vars/inspect.yml]
   tasks:
+    # A limit of clusters alone needs no SSH, so a host that its cluster stands for stays a warning.
+    - name: Fail for a host that is lost
+      gpuready.k8s.gpu_show:
+        error: >-
+          No contact with {{ inventory_hostname }}: {{ _doctor_host.error | trim }}
+          Nothing was changed. Mend that and run again, or leave it out with --limit '!{{ inventory_hostname }}'.
+      when:
+        - _doctor_read is unreachable or _doctor_read is timedout
+        - inventory_hostname in _gpuready_scope.named
+
     - name: Fail when the host's GPUs are not usable
       gpuready.k8s.gpu_show:
         error: >-

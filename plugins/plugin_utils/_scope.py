@@ -124,7 +124,7 @@ def begin(wishes: Mapping[str, Any], groups: Mapping[str, str]) -> str:
             refusal = fleet.no_work(limit, [each for each in named if each != "localhost"], wishes["works_on"])
     if refusal and not named:
         inventory.subset("localhost")  # someone has to say it
-    outcome = {"refusal": refusal, "nodes": nodes, "in_run": matching("all")}
+    outcome = {"refusal": refusal, "nodes": nodes, "named": named, "in_run": matching("all")}
     inventory.groups["all"].set_variable(VARIABLE, outcome)
     return refusal
 

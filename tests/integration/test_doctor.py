@@ -112,6 +112,21 @@ def test_gpus_that_come_through_dra_are_ready_and_a_claim_for_too_many_is_explai
     eventually(lambda: explained("it asks for 8 gpu.nvidia.com, and no node that it selects has more than 4"), 120)
 
 
+@pytest.mark.slow
+def test_a_lost_host_fails_by_name_unless_only_its_cluster_was_asked_for(cluster, ansible, tmp_path):
+    cluster.set_machines("rack", [replace(MACHINE, name="a")])
+    install(cluster)
+    eventually(lambda: cluster.allocatable("a"), 120)
+    away = {"ansible_host": "127.0.0.1", "ansible_port": free_port(), "ansible_ssh_args": "-F /dev/null"}
+    inventory = {
+        "gpu_clusters": {"hosts": {"lab": {"gpu_kubeconfig": cluster.kubeconfig, "gpu_report_dir": tmp_path}}},
+        "gpu_hosts": {"hosts": {"a": away | {"gpu_member_of": "lab"}}},
+    }
+    run = ansible.playbook("playbooks/doctor.yml", inventory=inventory)
+    assert (run.rc, "No contact with a:" in run.output) == (2, True)
+    assert ansible.playbook("playbooks/doctor.yml", "--limit=lab", inventory=inventory).rc == 0
+
+
 def test_the_playbook_gives_the_clusters_findings_although_a_host_is_away(cluster, ansible, tmp_path):
     crash(cluster, {"a": "panic: {{ 6 * 7 }}\n"})
     cluster.set_machines("more", [replace(MACHINE, name="b")])
