@@ -29,7 +29,10 @@
 
     - name: Sort the hosts by what they need
       ansible.builtin.group_by:
-        key: _gpuready_upgrade_{{ nvidia_gpu_stack_host_needs }}
+        key: _gpuready_upgrade_{{ 'changes' if _is_kept else nvidia_gpu_stack_host_needs }}
+      vars:
+        # A node that its user has drained stays out, so its GPUs cannot be proven. It is no canary.
+        _is_kept: "{{ nvidia_gpu_stack_host_needs == 'drain' and _nvidia_gpu_stack_node_result.standing | default('') == 'kept' }}"
       changed_when: false
       when: nvidia_gpu_stack_host_needs == 'resume' or not _nvidia_gpu_stack_terms.gives_up
 

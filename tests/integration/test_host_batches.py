@@ -212,3 +212,56 @@ def test_a_host_is_planned_with_its_cluster_and_its_role_alone_keeps_to_the_appr
     (tmp_path / "own.json").write_text(json.dumps([own]))
     rc, said = run_with_job("late", tmp_path / "own.json")
     assert (rc, "host a would also stop default/late" in said) == (2, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("playbook", "approved", "later", "says"),
+    [
+        ("upgrade_driver", HARMFUL, replace(HARMFUL, driver=HARMFUL.driver | {"version": "580.200.01"}), "580.200.01"),
+        ("bare_metal", HARMLESS, HARMFUL, "has to make way"),
+    ],
+    ids=["another driver", "a drain"],
+)
+def test_an_approval_still_holds_when_a_hosts_turn_comes(ansible, host, tmp_path, playbook, approved, later, says):
+    inventory = {"gpu_hosts": {"hosts": host("a", approved, later)}}
+
+    def run(name, **variables):
+        (tmp_path / "a.planned").unlink(missing_ok=True)
+        path = {"PATH": f"{ansible.python.parent}:{os.defpath}"}
+        variables |= {"gpu_allow_disruption": True}
+        return ansible.playbook(f"playbooks/{name}.yml", inventory=inventory, extra_vars=variables, env=path)
+
+    assert run("plan", gpu_plan_for=playbook, gpu_report_dir=tmp_path).rc == 0
+    refused = run(playbook, gpu_approved_plan=tmp_path)
+    assert (refused.rc, modules_run(tmp_path)) == (2, {"gpu_host_stack_info"})
+    assert re.search(rf"{says}.{{0,40}} approved plan", " ".join(refused.output.split()))
+
+
+@pytest.mark.slow
+def test_a_node_that_its_user_has_drained_is_not_the_canary(unasked, host, cluster):
+    cluster.kubectl("annotate", "node", "a", 'gpuready/maintenance={"version": 1, "purpose": "manual"}')
+    cluster.kubectl("cordon", "a")
+    said = unasked("upgrade_driver", host("a", driver=FAILS) | host("b", driver=FAILS), job=False)
+    assert re.findall(r"Stopped at (\w)", said)[0] == "b"
+
+
+@pytest.mark.slow
+def test_the_last_wait_returns_no_node_that_another_run_has_left_since(ansible, host, cluster, tmp_path):
+    record = {"purpose": "upgrade_driver", "heartbeat": "2026-01-01T00:00:00Z", "gpus": 2}
+    marks = {"gpuready/maintenance": json.dumps(record)}
+    cluster.api.post(
+        "/api/v1/nodes", {"metadata": {"name": "a", "annotations": marks}, "spec": {"unschedulable": True}}
+    )
+    role = {"name": "gpuready.k8s.nvidia_gpu_stack"}
+    tasks = [{"ansible.builtin.import_role": role | {"tasks_from": each}} for each in ("host_validate", "host_wait")]
+    (tmp_path / "own.json").write_text(json.dumps([{"hosts": "a", "gather_facts": False, "tasks": tasks}]))
+    inventory = {
+        "gpu_clusters": {"hosts": {"rack": {"gpu_kubeconfig": str(cluster.kubeconfig)}}},
+        "gpu_hosts": {"hosts": host("a", HARMLESS, HARMLESS), "vars": {"gpu_member_of": "rack"}},
+    }
+    cluster.clear_requests()
+    path = {"PATH": f"{ansible.python.parent}:{os.defpath}"}
+    brief = {"nvidia_gpu_stack_wait_timeout": 1}
+    run = ansible.playbook(tmp_path / "own.json", inventory=inventory, extra_vars=brief, env=path)
+    assert (run.rc, cluster.writes(), "A run of upgrade_driver has left" in run.output) == (2, [], True)

@@ -11,6 +11,13 @@
     - name: End this play for the host
       ansible.builtin.meta: end_host
 
+- name: Refuse a drain that the approver has not seen
+  gpuready.k8s.gpu_show:
+    error: >-
+      {{ inventory_hostname }} must be drained: {{ _nvidia_gpu_stack_node_reasons | default(_nvidia_gpu_stack_host.disruptions) | join('; ') }}.
+      The approved plan has no such drain, so no job was stopped. Approve a new plan, or if that has none either, run without one.
+  when: not _nvidia_gpu_stack_approved.drain | default(true)
+
 - name: Start the heartbeat
   ansible.builtin.include_tasks: heartbeat.yml
   when: not _nvidia_gpu_stack_has_heartbeat

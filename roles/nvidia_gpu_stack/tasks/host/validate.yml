@@ -51,6 +51,24 @@
     _nvidia_gpu_stack_left_by: "{{ _nvidia_gpu_stack_node_result.purpose | default('', true) }}"
     _nvidia_gpu_stack_node_identity: "{{ _nvidia_gpu_stack_node_result.cluster_identity | default({}) }}"
 
+- name: Note what an approval covers
+  ansible.builtin.set_fact:
+    _nvidia_gpu_stack_approved: "{{ _reviewed if _approval else {} }}"
+  vars:
+    _approval: "{{ gpu_approved_plan | default('') or hostvars[_nvidia_gpu_stack_cluster].gpu_approved_plan | default('') }}"
+    _reviewed:
+      driver: "{{ _nvidia_gpu_stack_host.driver.version | default(none) }}"
+      drain: "{{ nvidia_gpu_stack_host_needs in ['drain', 'resume'] }}"
+  when: _nvidia_gpu_stack_awaits_review
+
+# Hours may lie between the review and a host's turn.
+- name: Refuse a driver that has come out since the review
+  gpuready.k8s.gpu_show:
+    error: >-
+      {{ inventory_hostname }} would now get driver {{ _nvidia_gpu_stack_host.driver.version }}, and the approved plan has
+      {{ _nvidia_gpu_stack_approved.driver }}. The host was not changed. State that version, or approve a new plan.
+  when: _nvidia_gpu_stack_approved.driver | default(none) not in [none, _nvidia_gpu_stack_host.driver.version | default(none)]
+
 # Now too, so that a run that stops still tells which host has which.
 - name: Publish the driver that the host has so far
   ansible.builtin.import_tasks: publish.yml
