@@ -42,7 +42,8 @@ class Aws(StandIn):
         self.addon_outcomes: dict[str, tuple[str, str | None]] = {}  # the status and issue that a creation ends in
         self.leaks_interfaces = False  # the VPC CNI leaves an interface behind when a node group goes
         self.insights: list[wire.Json] = []  # of every cluster, as ListInsights gives them
-        self.quotas: dict[str, float] = {}  # vCPUs by quota code; any other is ample
+        self.quotas: dict[str, float] = {}  # by quota code; any other is ample
+        self.other_instances: list[wire.Json] = []  # of no node group, as DescribeInstances gives them
         self.stock: dict[tuple[str, str], int] = {}  # how many machines of a type a zone can run; any other has plenty
         self._regions: dict[str, Region] = {}
         self._clients: dict[str, Any] = {}

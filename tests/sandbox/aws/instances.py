@@ -29,7 +29,8 @@ class Instances:
         }
 
     def describe_instances(self, call: Call) -> Json:
-        found = [_described(group, instance) for _, group, instance in self._all().values()]
+        found = [_described(*each) for each in self._all().values()]
+        found += self._region.aws.other_instances
         filters = call.params.get("Filters", [])
         if "InstanceIds" in call.params:
             raise NotImplementedError
@@ -64,7 +65,8 @@ class Instances:
         return {"Activity": scaling_group.record(self._region.aws.timeline.now(), f"Terminating EC2 instance: {name}")}
 
 
-def _described(group: NodeGroup, instance: Instance) -> Json:
+def _described(cluster: EksCluster, group: NodeGroup, instance: Instance) -> Json:
+    tags = {f"kubernetes.io/cluster/{cluster.name}": "owned", "eks:nodegroup-name": group.description["nodegroupName"]}
     cpus = INSTANCE_TYPES[group.instance_type]["VCpuInfo"]
     return {
         "InstanceId": instance.id,
@@ -75,5 +77,7 @@ def _described(group: NodeGroup, instance: Instance) -> Json:
         "InstanceLifecycle": {"SPOT": "spot", "CAPACITY_BLOCK": "capacity-block"}.get(
             group.description["capacityType"]
         ),
+        "SecurityGroups": [{"GroupId": each} for each in group.template.security_groups or [cluster.security_group_id]],
+        "Tags": [{"Key": key, "Value": value} for key, value in tags.items()],
         "CapacityReservationId": group.template.reservation_id,
     }

@@ -146,6 +146,33 @@ def test_neighbours_with_no_security_group_in_common_are_warned_of(eks):
     assert f"of {', '.join(groups)} to eks.security_groups" in eks.run.warnings[0]
 
 
+def test_nodes_of_no_managed_group_that_share_no_security_group_are_warned_of(eks):
+    def node(name, cluster, *groups):
+        return {
+            "InstanceId": name,
+            "InstanceType": "m6i.large",
+            "State": {"Name": "running"},
+            "SecurityGroups": [{"GroupId": group} for group in groups],
+            "Tags": [{"Key": f"kubernetes.io/cluster/{cluster}", "Value": "owned"}],
+        }
+
+    made = eks.cloud.client("ec2").create_security_group(GroupName="own", Description="own", VpcId=eks.seeded.vpc_id)
+    theirs = made["GroupId"]
+    eks.cloud.other_instances += [
+        node("i-apart", CLUSTER, theirs),
+        node("i-near", CLUSTER, "sg-more", eks.seeded.security_group_id),
+        node("i-far", "other", "sg-far"),
+    ]
+
+    eks.apply(eks.pool(), check=True)
+    (warning,) = eks.run.warnings
+    assert "with the self-managed or Karpenter nodes i-apart, so" in warning
+    assert f"of {theirs} to eks.security_groups" in warning
+
+    eks.apply(eks.pool(eks={"security_groups": [theirs]}), check=True)
+    assert eks.run.warnings == []
+
+
 def test_a_role_that_may_go_with_its_one_group_is_warned_of_unless_it_is_named(eks):
     def warned(**options):
         eks.apply(eks.pool(), check=True, **options)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from ..._core.errors import ForbiddenError, InputError, NotFoundError, some
@@ -19,6 +19,7 @@ from .neighbours import Neighbours
 from .node_group import group_of
 from .rights import check_rights
 from .routes import WayOut
+from .session import tag_mapping
 
 _CNI_PATH = re.compile(r"/cni(/|$)")
 
@@ -45,6 +46,9 @@ class PoolChecks:
             self._gpu_models(pool)
         if not new:
             return
+        if not self._cluster.assumed:
+            with self._preflight.checking("the security groups of self-managed and Karpenter nodes"):
+                self._other_nodes(new)
         # Nodes that work prove a CNI, and a cluster of ours is made with one.
         if not (self._cluster.assumed or self._neighbours.with_nodes or self._cluster.describe().ours):
             with self._preflight.checking(f"that {self._cluster.title} has a CNI"):
@@ -122,11 +126,34 @@ class PoolChecks:
             )
 
     def _security_groups(self, pool: Pool) -> None:
+        self._doubt_reach(pool, {each.name: set(each.fields["eks.security_groups"]) for each in self._neighbours.apart})
+
+    def _other_nodes(self, new: list[Pool]) -> None:
+        """Their groups are not followed: nothing tells which of them is for the traffic between nodes."""
+        cluster = self._cluster
+        filters = [
+            {"Name": "tag-key", "Values": [f"kubernetes.io/cluster/{cluster.name}"]},
+            {"Name": "instance-state-name", "Values": ["running"]},
+        ]
+        action = f"list the machines of {cluster.title}"
+        groups = {
+            machine["InstanceId"]: {each["GroupId"] for each in machine.get("SecurityGroups", ())}
+            for launch in cluster.aws.pages("ec2", "describe_instances", action, "Reservations", Filters=filters)
+            for machine in launch["Instances"]
+            if "eks:nodegroup-name" not in tag_mapping(machine.get("Tags"))
+        }
+        for pool in new:
+            self._doubt_reach(pool, groups, "the self-managed or Karpenter nodes ")
+
+    def _doubt_reach(self, pool: Pool, others: Mapping[str, set[str]], called: str = "") -> None:
+        """`others` holds the security groups of node groups or machines, by their names."""
         own = set(pool.fields["eks.security_groups"])
-        if apart := [each for each in self._neighbours.apart if not own & set(each.fields["eks.security_groups"])]:
-            theirs = sorted({group for each in apart for group in each.fields["eks.security_groups"]})
+        if not group_of(pool).template.get("lacks_cluster_group"):
+            own.add(self._cluster.network.get("clusterSecurityGroupId"))
+        if apart := [name for name, groups in others.items() if not own & groups]:
+            theirs = sorted({group for name in apart for group in others[name]})
             self._preflight.doubt(
-                f"Pool '{pool.name}' shares no security group with {some([each.name for each in apart])}, so its pods "
+                f"Pool '{pool.name}' shares no security group with {called}{some(apart)}, so its pods "
                 "may not reach CoreDNS or other pods there.",
                 f"Unless their rules admit it, add the right ones of {some(theirs)} to eks.security_groups.",
             )
