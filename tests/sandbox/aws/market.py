@@ -20,6 +20,11 @@ _QUOTAS = {
     "L-417A185B": "Running On-Demand P instances",
     "L-7212CCBC": "All P Spot Instance Requests",
 }
+_VPC_QUOTAS = {
+    "L-F678F1CE": "VPCs per Region",
+    "L-A4707A72": "Internet gateways per Region",
+    "L-FE5A380F": "NAT gateways per Availability Zone",
+}
 _AMPLE_VCPUS = 100_000
 _PRICE_LIST_REGIONS = ("us-east-1", "eu-central-1", "ap-south-1")
 _PLAIN = {
@@ -63,10 +68,11 @@ class Market:
         return self._region.aws.quotas.get(code, _AMPLE_VCPUS)
 
     def get_service_quota(self, call: Call) -> Json:
-        code = call.params["QuotaCode"]
-        if call.params["ServiceCode"] != "ec2" or code not in _QUOTAS:
+        service, code = call.params["ServiceCode"], call.params["QuotaCode"]
+        names = {"ec2": _QUOTAS, "vpc": _VPC_QUOTAS}.get(service, {})
+        if code not in names:
             raise AwsError("NoSuchResourceException", "The request failed because the specified quota does not exist.")
-        quota = {"ServiceCode": "ec2", "QuotaCode": code, "QuotaName": _QUOTAS[code], "Unit": "None"}
+        quota = {"ServiceCode": service, "QuotaCode": code, "QuotaName": names[code], "Unit": "None"}
         return {"Quota": quota | {"Value": float(self.limit(code)), "Adjustable": True, "GlobalQuota": False}}
 
     def get_products(self, call: Call) -> Json:

@@ -8,6 +8,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import (
     ConsentError,
     ForbiddenError,
     InputError,
+    QuotaError,
 )
 from ansible_collections.gpuready.k8s.plugins.module_utils._providers.eks.rights import NEEDED
 
@@ -137,6 +138,31 @@ def test_a_new_clusters_doubts_come_together(account):
     account.cluster(preflight=True)
     for doubt in ("from any address", "denies ec2:CreateNatGateway, iam:CreateRole", "5 of 5 Elastic IP"):
         assert doubt in warnings(account)
+
+
+def test_full_network_quotas_are_refused_together_and_only_for_what_is_still_to_be_made(account):
+    account.prepare()
+    vpcs = len(account.ec2.describe_vpcs()["Vpcs"])
+    account.aws.quotas |= {"L-F678F1CE": vpcs, "L-A4707A72": 1, "L-FE5A380F": 1}
+    account.cluster(preflight=True)
+
+    with pytest.raises(QuotaError) as caught:
+        account.cluster(name="next", preflight=True)
+
+    for said in (f"{vpcs} of {vpcs} VPCs", "1 of 1 internet gateways", "1 of 1 NAT gateways in us-east-2a"):
+        assert said in str(caught.value)
+    assert not account.aws.writes
+
+
+def test_a_network_quota_that_is_unreadable_or_already_exceeded_is_only_a_doubt(account):
+    account.ec2.create_vpc(CidrBlock="10.9.0.0/16")
+    account.aws.quotas["L-F678F1CE"] = 0
+    account.cluster(preflight=True)
+    assert "of 0 VPCs" in warnings(account)
+
+    account.aws.policy = policy_without("servicequotas:GetServiceQuota")
+    account.cluster(preflight=True)
+    assert warnings(account).count("Could not check the quotas for networks") == 1
 
 
 def test_the_policy_fits_iam_and_names_real_actions():
