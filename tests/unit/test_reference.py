@@ -23,7 +23,7 @@ from tests.unit.release.surface import load_module
 STEPS = "plugins/plugin_utils/_steps/*.py"
 OUTPUTS = load_yaml("tests/reference/descriptions.yml")
 # They hold the collection's name, and are stored nowhere or only during a run.
-NOT_STORED = {"gpuready.k8s", "gpuready.k8s.", "gpuready_helm", ".gpuready-", "/var/run/gpuready"}
+NOT_STORED = {"gpuready-part", "gpuready.k8s", "gpuready.k8s.", "gpuready_helm", ".gpuready-", "/var/run/gpuready"}
 
 
 def text_of(*patterns):
