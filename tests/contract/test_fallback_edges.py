@@ -219,3 +219,23 @@ def test_a_fallback_that_dies_after_any_write_is_resumed(new_cloud, replaces):
     writes, expected = outcome(None)
     for last_write in range(1, writes + 1):
         assert outcome(last_write)[1] == expected, f"died after write {last_write}"
+
+
+@pytest.mark.slow
+def test_h100s_fall_back_on_a_zone_then_on_h200s_and_move_back(start):
+    eks = start("eks")
+    region = eks.cloud.region
+    fallback = [
+        {"zones": [f"{region}b"]},
+        {"instance_type": "p5en.48xlarge", "gpu": {"model": "H200", "count": 8}},
+        {"reservation": eks.cloud.seed_reservation("p5.48xlarge", f"{region}a", 1)},
+    ]
+    pool = {"name": "gpua", "gpu": {"model": "H100", "count": 8}, "count": 4, "fallback": fallback}
+    sell_out(eks, "p5.48xlarge")
+    assert len(eks.apply(pool)["plan"][0]["attempts"]) == 4
+    assert types_of(eks) == ["p5en.48xlarge"]
+    sell_out(eks)
+    assert_settled(eks, pool)
+    eks.apply(pool, **CONSENT)
+    assert types_of(eks) == ["p5.48xlarge"]
+    assert not eks.apply(pool, **CONSENT)["changed"]
