@@ -2,6 +2,7 @@
 
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.gpu_models import model_name
 from ansible_collections.gpuready.k8s.plugins.module_utils._core.run import Run
 from ansible_collections.gpuready.k8s.plugins.module_utils._services.capacity import list_offers
 from ansible_collections.gpuready.k8s.plugins.module_utils._services.providers import PROVIDERS
@@ -17,17 +18,22 @@ def has_market(cloud):
         pytest.skip(f"{cloud.provider} has no market")
 
 
-def offers(cloud, **options):
+def parameters(cloud, **options):
     place = {"provider": cloud.provider, **cloud.access(), **cloud.market_access}
     place.pop("pool_defaults", None)
     checked = ArgumentSpecValidator(ARGUMENT_SPEC).validate(place | options)
     assert not checked.error_messages
-    return list_offers(checked.validated_parameters, Run(clock=cloud.clock))["offers"]
+    return checked.validated_parameters
+
+
+def offers(cloud, **options):
+    return list_offers(parameters(cloud, **options), Run(clock=cloud.clock))["offers"]
 
 
 def gpus_of(cloud, instance_type):
-    gpu = next(each["gpu"] for each in offers(cloud) if each["instance_type"] == instance_type)
-    return {"model": gpu["model"], "count": gpu["count"]}
+    market = PROVIDERS[cloud.provider].market(parameters(cloud), Run(clock=cloud.clock))
+    gpu = next(each.gpu for each in market.gpu_types() if each.name == instance_type)
+    return {"model": model_name(gpu.model), "count": gpu.count}
 
 
 def test_the_offers_of_a_model_are_listed_with_no_write(cloud):

@@ -17,7 +17,8 @@ def test_a_lost_reply_takes_no_second_machine(eks):
 
 
 def test_a_machine_that_the_autoscaler_took_is_made_up_for(eks):
-    eks.apply(eks.pool(count=2, autoscaling={"min": 1, "max": 4}))
+    eks.apply(eks.pool(autoscaling={"min": 1, "max": 4}))
+    eks.autoscale("gpua", 2)
     _, (gone, _) = eks.machines("gpua")
     eks.autoscale("gpua", 1)
     with pytest.raises(NotFoundError):

@@ -1,5 +1,6 @@
 """Pools that follow their control plane."""
 
+import pytest
 from ansible_collections.gpuready.k8s.plugins.module_utils._plan.records import read_plan
 
 from tests.contract.expectations import assert_settled, refusal
@@ -26,6 +27,7 @@ def test_the_plan_of_an_upgrade_shows_who_follows_and_who_stays_behind(eks):
     assert_settled(eks, *pools)
 
 
+@pytest.mark.slow
 def test_a_new_clusters_pools_may_follow_it_and_state_only_their_gpus(account):
     pools = SYSTEM | FOLLOWING, {"name": "train", "gpu": {"model": "H100", "count": 8}, "count": 1, **FOLLOWING}
     assert account.pools(*pools, preflight=True, cluster_version="1.34")["changed"]
