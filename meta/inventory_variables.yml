@@ -164,11 +164,41 @@ gpu_approved_plan:
   type: path
 gpu_plan_for:
   description:
-    - For C(plan), the playbook whose run is planned. It is V(cloud), V(stack), V(bare_metal), V(upgrade_driver) or
-      V(remove_host_stack).
+    - For C(plan), the playbook whose run is planned. It is V(cloud), V(stack), V(bare_metal), V(upgrade_driver),
+      V(remove_host_stack) or V(repair).
     - V(all) plans what the first three would do together.
   type: str
   default: all
+gpu_repair_nodes:
+  description:
+    - For C(repair), the nodes to repair, as a list or with commas between them. Each is looked for in every cluster of
+      the run, and a name that two clusters have is refused.
+    - With none, C(repair) lists what the doctor and the check C(health) would repair, and changes nothing.
+  type: list
+gpu_repair_action:
+  description: For C(repair), V(auto), V(drain), V(reboot), V(replace) or V(return). They are the actions of
+    M(gpuready.k8s.gpu_node_repair).
+  type: str
+  default: auto
+gpu_repair_reason:
+  description: For C(repair), why. It is kept on the node, and an Xid in it counts as evidence for V(auto).
+  type: str
+gpu_repair_max:
+  description: For C(repair), the most nodes of a cluster that may be out for repair at once, those of earlier runs included.
+  type: int
+  default: 1
+gpu_repair_force:
+  description: For C(repair), whether to go on although most of the node's pool fails alike.
+  type: bool
+  default: false
+gpu_repair_checks:
+  description: For C(repair), the checks that a node must pass before it returns, or V(none). C(gpu_verify) holds their options.
+  type: list
+  default: [health, cuda]
+gpu_repair_timeout:
+  description: For C(repair), the seconds that each wait may take, such as for the drain, the reboot or the GPUs.
+  type: int
+  default: 1800
 gpu_verify_checks:
   description:
     - For C(verify), the checks to run, of V(health), V(cuda), V(dcgm), V(burn), V(nccl) and V(vllm). A list, or names

@@ -7,6 +7,7 @@ action_groups:
     - gpu_daemonset_tolerations
     - gpu_fleet_info
     - gpu_node_maintenance
+    - gpu_node_repair
     - gpu_readiness_info
     - gpu_stack_info
     - gpu_workload_check
@@ -18,6 +19,7 @@ action_groups:
     - gpu_fleet_info
     - gpu_node_pool
     - gpu_node_pool_info
+    - gpu_node_repair
 
 plugin_routing:
   modules:
@@ -33,6 +35,8 @@ plugin_routing:
     gpu_host_stack_info: *shared_action
     gpu_node_pool: *shared_action
     gpu_node_pool_info: *shared_action
+    gpu_node_repair:
+      action_plugin: gpuready.k8s.gpu_node_maintenance
     gpu_readiness_info: *shared_action
     gpu_stack_info: *shared_action
     gpu_workload_check: *shared_action

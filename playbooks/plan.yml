@@ -38,7 +38,6 @@
     ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     ansible_become: false
-    _provider: "{{ gpu_provider | default('') | gpuready.k8s._provider(fallback='existing') }}"
   tasks:
     - name: Require a known provider
       ansible.builtin.import_tasks: tasks/require_provider.yml
@@ -49,7 +48,7 @@
     - name: Plan the cluster, its pools and its GPU stack
       ansible.builtin.include_role:
         name: gpuready.k8s.{{ _provider.name }}
-      when: _provider.name == 'existing' or 'clusters' in _plan_wishes.works_on
+      when: _plan_for != 'repair' and (_provider.name == 'existing' or 'clusters' in _plan_wishes.works_on)
 
 - name: Plan the GPU hosts
   hosts: "{{ _hosts or '!all' }}"
@@ -71,6 +70,11 @@
       ansible.builtin.include_role:
         name: gpuready.k8s.nvidia_gpu_stack
         tasks_from: host_validate
+      when: _plan_for != 'repair'
+
+    - name: Examine the host for a repair
+      ansible.builtin.include_tasks: tasks/examine_host.yml
+      when: _plan_for == 'repair'
 
 - name: Show and save the plans
   hosts: "{{ _clusters + _hosts }}"
@@ -79,16 +83,24 @@
   vars_files: [vars/plan.yml]
   vars:
     ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
     ansible_become: false
   tasks:
+    - name: Plan the repair, which needs what the hosts have shown
+      ansible.builtin.include_tasks:
+        file: tasks/plan_repair.yml
+        apply: {check_mode: true}
+      when: _plan_for == 'repair' and inventory_hostname in _clusters
+
     - name: Review the plans
       ansible.builtin.import_tasks: tasks/review.yml
+      when: _plan_for != 'repair'
 
     - name: Fail where a plan was refused or found drift
       gpuready.k8s.gpu_role_step:
         step: fail
         inputs: "{{ _gpuready_reviewed.refused[inventory_hostname] }}"
-      when: inventory_hostname in _gpuready_reviewed.refused
+      when: inventory_hostname in _gpuready_reviewed.refused | default({})
 
 - name: Restore the limit
   ansible.builtin.import_playbook: _end.yml

@@ -66,6 +66,17 @@ _awx_questions:
   gpu_verify_nodes:
     question_name: The nodes to check, with commas between them. Leave it empty for all.
     type: text
+  gpu_repair_nodes:
+    question_name: The nodes to repair, with commas between them. Leave it empty to list those that need it.
+    type: text
+  gpu_repair_action:
+    question_name: What to do. With auto it is the least step that the evidence calls for, up to a reboot.
+    type: multiplechoice
+    choices: [auto, drain, reboot, replace, return]
+    default: auto
+  gpu_repair_reason:
+    question_name: The reason, such as Xid 79. It is kept on the node.
+    type: text
   gpu_batch_size:
     question_name: How many hosts to drain at once after the canary, such as 2 or 25%. This overrides the inventory.
     type: text
@@ -94,6 +105,7 @@ _awx_job_templates:
   bare_metal: [gpu_allow_disruption, gpu_batch_size, gpu_max_unready]
   doctor: [gpu_doctor_deep, gpu_max_unready]
   verify: [gpu_verify_checks, gpu_verify_nodes]
+  repair: [gpu_repair_nodes, gpu_repair_action, gpu_repair_reason, gpu_allow_disruption]
   upgrade_driver: [nvidia_gpu_stack_driver_version, gpu_allow_disruption, gpu_batch_size, gpu_upgrade_give_up]
   remove_host_stack: [gpu_allow_disruption, gpu_batch_size]
   fleet: []
@@ -108,6 +120,7 @@ _awx_workflows:
   bare_metal: [verify]
   upgrade_driver: [verify]
   remove_host_stack: []
+  repair: []
 
 _awx_appliable: "{{ _awx_workflows | dict2items | selectattr('value', 'eq', ['verify']) | map(attribute='key') }}"
 

@@ -7,7 +7,9 @@ _plannable:
   bare_metal: {needs: [hosts], works_on: [hosts, existing], widens_to: [clusters]}
   upgrade_driver: {needs: [hosts], works_on: [hosts], widens_to: [hosts]}
   remove_host_stack: {needs: [hosts], works_on: [hosts], widens_to: [hosts]}
+  repair: {needs: [clusters], works_on: [clusters, hosts], widens_to: [clusters, hosts]}
 
+_provider: "{{ gpu_provider | default('') | gpuready.k8s._provider(fallback='existing') }}"
 _plan_for: "{{ gpu_plan_for | default('all', true) | trim }}"
 _plan_wishes: "{{ _plannable[_plan_for] | default(_plannable.all) }}"
 _gpuready_plans_clusters: "{{ _plan_wishes.works_on != ['hosts'] }}"

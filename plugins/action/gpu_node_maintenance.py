@@ -1,4 +1,4 @@
-"""Tells gpu_node_maintenance which run of ansible-playbook calls it."""
+"""Tells gpu_node_maintenance and gpu_node_repair which run of ansible-playbook calls them."""
 
 from __future__ import annotations
 

@@ -14,19 +14,20 @@ from ..module_utils._kube.logins import answer_in_process
 from ..module_utils._plan.records import assemble
 from ..module_utils._providers.eks import token_plugin
 from ..plugin_utils._action import ModuleAction
+from ..plugin_utils._caller import this_run
 from ..plugin_utils._in_process import CAN_RUN_IN_PROCESS, preload, through_json
 from ..plugin_utils._show import plain
-from ..plugin_utils._steps import binding, rack, result, review, stack
+from ..plugin_utils._steps import binding, rack, repair, result, review, stack
 from ..plugin_utils._steps.host import Host, ModuleFailedError
 from ..plugin_utils._steps.planning import Planning, existing_target
 from . import gpu_apply
 
 _STEPS = (
     *("identify", "refuse_twins", "forget_plans", "plan", "review", "review_with_hosts"),
-    *("fail", "finish", "iam_role", "rack_terms", "canary"),
+    *("fail", "finish", "iam_role", "rack_terms", "canary", "repair"),
 )
 _REVIEWED_FOR = "_nvidia_gpu_stack_reviewed_for"
-_CLOUD_MODULES = ("gpu_cluster", "gpu_cluster_info", "gpu_node_pool", "gpu_node_pool_info")
+_CLOUD_MODULES = ("gpu_cluster", "gpu_cluster_info", "gpu_node_pool", "gpu_node_pool_info", "gpu_node_repair")
 
 # Ansible imports an action in its main process. No other cloud's library is as slow to import as boto3.
 preload("boto3", *(f"..modules.{name}" for name in ("gpu_cluster", "gpu_node_pool", "gpu_stack_info")))
@@ -121,6 +122,10 @@ class ActionModule(ModuleAction):
         if untested := rack.check_canary(host, inputs):
             Display().warning(plain(untested))
         return {}
+
+    def _repair(self, host: Host, inputs: Json) -> Json:
+        steps = repair.Repair(host, self._task_vars["hostvars"], this_run(self._task_vars))
+        return steps.take(inputs["phase"])
 
     def _iam_role(self, host: Host, inputs: Json) -> Json:
         """amazon.aws always deprecates a return value, which no user can act on."""

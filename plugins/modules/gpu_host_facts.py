@@ -108,6 +108,9 @@ ansible_facts:
           description: Whether a reboot is due, and why.
           type: dict
           sample: {due: true, reasons: [nouveau is in use]}
+        cordon_gap:
+          description: What the host runs that a cordon does not protect, such as a control plane or Slurm. Else empty.
+          type: str
         machine_id:
           description: The content of C(/etc/machine-id), which the host's Node shows too.
           type: str

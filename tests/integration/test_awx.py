@@ -46,7 +46,7 @@ def awx(tmp_path_factory):
 
 def chain(playbook):
     steps = [("plan", "check"), (None, None), (playbook, None)]
-    steps += [] if playbook == "remove_host_stack" else [("verify", None)]
+    steps += [] if playbook in ("remove_host_stack", "repair") else [("verify", None)]
     return [(name and f"playbooks/{name}.yml", job_type) for name, job_type in steps]
 
 
@@ -74,7 +74,7 @@ def test_each_playbook_has_a_template_in_our_environment(awx):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("playbook", ["cloud", "stack", "bare_metal", "upgrade_driver", "remove_host_stack"])
+@pytest.mark.parametrize("playbook", ["cloud", "stack", "bare_metal", "upgrade_driver", "remove_host_stack", "repair"])
 def test_each_playbook_that_writes_has_a_workflow(awx, playbook):
     assert awx.steps(awx.own("workflow_job_templates", f"{playbook} with approval")) == chain(playbook)
 

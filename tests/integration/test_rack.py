@@ -123,6 +123,22 @@ def test_two_runs_never_return_or_reboot_each_others_node(bench):
     assert (bench.loaded(), bench.runs("squatter"), bench.state()) == (before, True, (False, False, 4))
 
 
+def test_a_repair_reboots_the_host_and_is_finished_after_a_kill(bench):
+    def boot_id():
+        return bench.shell("cat /proc/sys/kernel/random/boot_id")
+
+    before = boot_id()
+    asked = {"gpu_repair_nodes": HOST, "gpu_repair_reason": "Xid 79", "gpu_repair_checks": "none", **CONSENT}
+    asked["gpu_report_dir"] = bench.folder
+    bench.start_pod("trainer", gpus=1)
+    assert bench.play("repair", bench.halting("Note the heartbeat", signal.SIGKILL), **asked)[0] != 0
+    assert (boot_id(), bench.state()[:2], bench.runs("trainer")) == (before, (True, True), False)
+
+    rc, said = bench.play("repair", **asked)
+    assert (rc, boot_id() != before, bench.state()) == (0, True, (False, False, 4))
+    assert f"{HOST} h100 reboot in service Xid 79" in said
+
+
 def test_an_upgrade_survives_a_kill_after_each_step(bench):
     wanted = bench.other_version()
     bench.shell("touch /run/hardware/users/stuck")  # so that only a reboot replaces the module

@@ -8,6 +8,7 @@ playbooks:
   fleet: Counts the GPUs of all clusters, with their use and their cost. It only reads.
   doctor: Says why GPUs are not usable, and fails if they are not. It only reads.
   verify: Runs CUDA, DCGM, NCCL and vLLM checks on free GPUs.
+  repair: Drains, reboots or replaces the nodes that you name, and returns them once they pass their checks.
   upgrade_driver: Moves the hosts to the driver in `nvidia_gpu_stack_driver_version`, one canary and then batches.
   remove_host_stack: Drains each GPU host, takes off it what `bare_metal` put there, and reboots it.
   teardown: Lists what the collection made, and removes it once that is confirmed.
@@ -55,4 +56,6 @@ artifacts:
   gpuready_doctor: >-
     From `doctor`. It has `ready`, `gpus`, `schedulable_gpus`, `expected_gpus`, `pools`, `findings`, and
     in `files` the text of each report by its name. Hosts in no cluster are under `gpu_hosts`.
+  gpuready_repair: >-
+    From `repair`. It has the `nodes` as `gpu_node_repair` returns them, and the evidence in `files`.
   gpuready_verify: From `verify`. It has `passed`, `nodes`, `cordoned`, `ready`, `pools`, `findings`, and the reports in `files`.

@@ -81,7 +81,19 @@ MAINTENANCE_KEY = _stored(
     "The node is out of service for work on its host. The taint keeps off the DaemonSet pods that use its GPUs. The "
     "annotation is JSON with `version` 1, the `gpus` that must come back, a `holder`, a `purpose` and `since` when. A "
     "playbook adds a `heartbeat` every 5 seconds, and drops its `holder` as it ends. While it works under a person's "
-    "drain, that is in `kept_for` and `kept_by`. A record with only `gpus` is an earlier release's.",
+    "drain, that is in `kept_for` and `kept_by`. A record with only `gpus` is an earlier release's. A repair adds its "
+    "`reason`, the `step` under way, the `boot_id` that a reboot must change, and the action that it `awaits`.",
+)
+REPAIRS_ANNOTATION = _stored(
+    "gpuready/repairs",
+    "Annotation on nodes",
+    "JSON: the node's last 10 repairs, each with the time `since` which it was out, the `action` and the `reason`.",
+)
+REPLACEMENTS_CONFIG_MAP = _stored(
+    "gpuready-replacements",
+    "Name of a ConfigMap in `kube-system`",
+    "By node, as JSON: the machines that a repair is replacing, with the size of their pool. It goes with its last "
+    "entry.",
 )
 
 POOLS_ANNOTATION = _stored(

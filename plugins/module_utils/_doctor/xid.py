@@ -56,6 +56,10 @@ _NAMES = {
 # One Xid names the action itself: "GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)".
 _RECOVERY_ACTIONS = {"0": None, "1": Action.RESET, "2": Action.REBOOT, "4": Action.RESET}
 _LINE = re.compile(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F:.]+)[^)]*\): (\d{1,4}),(.*)")
+_NAMED = re.compile(
+    r"(?i)(?<!s)xids?(?: \([^)]*\))?[ :=#_-]{0,3}"
+    r"(\d{1,3}(?!\d)(?:(?:, ?|/| and )\d{1,3}(?=$|[,/.;)]| and ))*)"  # in "79, 3 times" the second is none
+)
 # An NVSwitch grades its own errors. The lines that follow, "Severity" and "Data", repeat the code.
 _FATAL_SWITCH_LINE = re.compile(r"SXid \((?:PCI:)?([0-9a-fA-F:.]+)\): (\d{1,6}), Fatal.*")
 
@@ -73,6 +77,12 @@ def xids_in(lines: Iterable[str]) -> list[Xid]:
     return [
         Xid(code, address, action, latest[address, code][0]) for (address, code), action in actions.items() if action
     ]
+
+
+def xids_named(text: str) -> dict[int, Action | None]:
+    """The Xids in a person's words or a health agent's, such as "Xid 48, 79" or NvidiaXID79Error. None: harmless."""
+    codes = (int(code) for listed in _NAMED.findall(text) for code in re.findall(r"\d+", listed))
+    return {code: _action(code, text) for code in codes}
 
 
 def _action(code: int, message: str) -> Action | None:

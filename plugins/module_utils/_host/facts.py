@@ -12,8 +12,9 @@ from . import kernel, nccl
 from .devices import missing_links
 from .hardware import Hardware, read_hardware
 from .machine import NOT_FOUND, Machine
+from .outside_jobs import cordon_gap
 from .runtime.config import HANDLERS, default_handler, drift_from_runc, has_cdi, nvidia_program
-from .runtime.discovery import Containerd, find_containerd, kubernetes_distribution, uses_crio
+from .runtime.discovery import Containerd, find_containerd, kubernetes_distribution, runs_control_plane, uses_crio
 from .runtime.wiring import RUNTIME_PROGRAM
 from .systems import find_system, read_release
 from .units import FABRIC_MANAGER, locked_memory_limit, read_unit
@@ -67,6 +68,7 @@ def gather_facts(machine: Machine) -> Json:
         "missing_device_links": sorted(missing_links(machine)),
         "nccl_socket_ifname": interfaces[1].strip() if interfaces else None,
         "reboot": {"due": bool(reasons), "reasons": reasons},
+        "cordon_gap": cordon_gap(machine, is_control_plane=runs_control_plane(machine, containerd)),
         "machine_id": machine.value("/etc/machine-id"),
         "kernel_log": log,
     }

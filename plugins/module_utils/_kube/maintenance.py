@@ -13,8 +13,9 @@ from .redact import quotable
 
 MANUAL = "manual"
 UPGRADE, SET_UP, REMOVAL = "upgrade_driver", "bare_metal", "remove_host_stack"
+REPAIR = "repair"
 # The purposes that are playbooks of ours, each with its kind of work. A run finishes only work of its own kind.
-WORK_OF_PLAYBOOK = dict.fromkeys((UPGRADE, SET_UP, REMOVAL), "host stack")
+WORK_OF_PLAYBOOK = dict.fromkeys((UPGRADE, SET_UP, REMOVAL), "host stack") | {REPAIR: REPAIR}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,11 @@ class MaintenanceRecord:
     # A person's drain under which a run does its work. The node goes back to that person, and not into service.
     kept_for: str = ""
     kept_by: str = ""
+    # Only a repair has these.
+    reason: str = ""
+    step: str = ""  # the action that is under way, which a later run resumes
+    boot_id: str = ""  # once a reboot is asked for, the one that it must change
+    awaits: str = ""  # the action that is left to a person, after a run that has ended in order
 
     @classmethod
     def of(cls, node: Json) -> MaintenanceRecord | None:
@@ -60,7 +66,7 @@ class MaintenanceRecord:
 
     def __str__(self) -> str:
         by = self.holder or ("a run that has ended" if self.is_a_runs else "a task of gpu_node_maintenance")
-        what = "" if self.purpose == MANUAL else f" for {self.purpose}"
+        what = "" if self.purpose == MANUAL else f" for {self.purpose}" + (f" ({self.reason})" if self.reason else "")
         return f"held{what} by {by}" + (f", since {self.since}" if self.since else "")
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 
 from .._core.errors import ConflictError, GpuReadyError, NotFoundError, some
@@ -17,7 +18,7 @@ from .._core.taints import NO_SCHEDULE, Taint
 from .._core.waiting import Deadline
 from .._kube.client import KubeClient
 from .._kube.drain import NODES, is_cordon_ours
-from .._kube.maintenance import MANUAL, REMOVAL, SET_UP, UPGRADE, WORK_OF_PLAYBOOK, MaintenanceRecord, timestamp
+from .._kube.maintenance import MANUAL, REMOVAL, REPAIR, SET_UP, UPGRADE, WORK_OF_PLAYBOOK, MaintenanceRecord, timestamp
 from .._kube.nodes import Node
 
 CORDON_PURPOSE = CordonPurpose.HOST_MAINTENANCE
@@ -44,6 +45,7 @@ class Claim:
     holder: str = ""
     purpose: str = MANUAL
     caller: str = ""  # the run that the claim's task is part of
+    notes: Mapping[str, str] = field(default_factory=dict)  # further fields of the record, set as the node is taken
 
     @property
     def is_a_runs(self) -> bool:
@@ -57,6 +59,7 @@ class Cap:
     most: int
     variable: str
     purposes: Collection[str] | None = None
+    gone: Collection[str] = ()  # nodes that count although they have left the cluster
 
     def counts(self, record: MaintenanceRecord) -> bool:
         return self.purposes is None or record.purpose in self.purposes
@@ -112,7 +115,9 @@ class Custody:
         if node is None:
             raise NotFoundError(
                 f"The cluster at {self._kube.server} has no node '{self.name}'.",
-                "Join the host to it first, or correct gpu_node_name or gpu_member_of.",
+                "Its autoscaler or its cloud may have removed it. The playbook gpuready.k8s.doctor shows what is left."
+                if self.claim.purpose == REPAIR
+                else "Join the host to it first, or correct gpu_node_name or gpu_member_of.",
             )
         return MaintainedNode.from_api(node)
 
@@ -173,7 +178,7 @@ class Custody:
 
         def patch(node: MaintainedNode) -> Json | None:
             self.require_takeable(node)
-            record = self._claimed(node, gpus)
+            record = replace(self._claimed(node, gpus), **self.claim.notes)  # type: ignore[arg-type]
             marks = {} if record == node.maintenance else {MAINTENANCE_KEY: record.text}
             spec: Json = {"taints": node.taints_with(TAINT)} if close and not node.has_maintenance_taint else {}
             if close and not node.cordoned:
@@ -215,6 +220,7 @@ class Custody:
 
     def require_room(self, cap: Cap) -> None:
         names = [name for name, record in self.others_out().items() if cap.counts(record)]
+        names += [name for name in cap.gone if name not in (*names, self.name)]
         if len(names) >= cap.most:
             raise ConflictError(
                 f"Node {self.name} cannot be taken out of service: {cap.variable} is {cap.most}, and out already "
@@ -227,6 +233,15 @@ class Custody:
             f"let the GPU DaemonSets back on node {self.name}",
             lambda node: {"spec": {"taints": node.taints_with()}} if node.has_maintenance_taint else None,
         )
+
+    def note(self, done: str, **fields: str) -> None:
+        """Change fields of the record."""
+
+        def patch(node: MaintainedNode) -> Json | None:
+            record = replace(node.record, **fields)  # type: ignore[arg-type]
+            return None if record == node.record else {"metadata": {"annotations": {MAINTENANCE_KEY: record.text}}}
+
+        self._edit_own(done, patch)
 
     def hand_back(self) -> None:
         """Leave the node to the person who had drained it."""
@@ -264,6 +279,26 @@ class Custody:
                 if not is_alive():
                     break
         self._rewrite(holder="")
+
+    @contextmanager
+    def beating(self) -> Iterator[None]:
+        """The same for work that is done within one task. The node may vanish meanwhile."""
+        ended = threading.Event()
+
+        def beat() -> None:
+            while not ended.wait(_BEAT_SECONDS):
+                with suppress(GpuReadyError):
+                    self._rewrite(heartbeat=timestamp(self.now()))
+
+        thread = threading.Thread(target=beat, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+            with suppress(GpuReadyError):
+                self._rewrite(holder="")
 
     def _rewrite(self, **fields: str) -> bool:
         """Change the record, if it is still this holder's."""

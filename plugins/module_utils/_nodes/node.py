@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from .._core.errors import ConflictError, GpuReadyError, some
+from .._core.consent import Consent
+from .._core.errors import ConflictError, some
 from .._core.inputs import Json
 from .._core.operations import Operation, until
 from .._core.run import Run
 from .._core.taints import missing_tolerations
-from .._harm.judge import Judge
-from .._harm.model import Disruption, every_pod
+from .._harm.idle import IdleNodes
+from .._harm.judge import Judge, refusal
+from .._harm.model import Disruption, Harm, every_pod
 from .._kube.client import KubeClient
 from .._kube.components import Component, qualified_name
 from .._kube.drain import evict_all, pods_on, refused_evictions
+from .._kube.maintenance import REPAIR, timestamp
 from .._kube.pods import component_of_pod, is_tied_to_node, owner_of, uses_gpus
 from .custody import TAINT, Cap, Custody
 
 _NEED_NO_GPU = (None, Component.NODE_FEATURE_DISCOVERY, Component.DRIVER, Component.TOOLKIT, Component.FABRIC)
+_STUCK_SECONDS = 120  # after the end of its grace period
 
 
 class NodeMaintenance:
@@ -31,26 +33,31 @@ class NodeMaintenance:
         self._name = custody.name
         self._run = run
 
-    def close(self, cap: Cap | None) -> None:
+    def approve(self, drain: Disruption, consent: Consent) -> None:
+        """Refuse a drain that lacks consent, unless the node is idle. It writes nothing."""
+        if not consent.covers(drain.pools):
+            IdleNodes(lambda: self._kube, consent, self._run).approve([self.harm_of(drain)])
+
+    def harm_of(self, drain: Disruption) -> Harm:
+        return Judge(lambda: self._kube).assess(drain)
+
+    def close(self, drain: Disruption, consent: Consent, cap: Cap | None, gpus: int = 0) -> None:
+        """Close the node. That is undone if, without consent, it turns out not to be idle."""
+        was_out = self._custody.read().is_in_maintenance
         pods = pods_on(self._kube, [self._name])
         refused_evictions(self._kube, _evictable(pods))  # a missing right shows before the cordon
-        self._custody.take(close=True, gpus=int(_has_plugin(pods)), cap=cap)
-
-    @contextmanager
-    def closed_on_trial(self, cap: Cap | None) -> Iterator[None]:
-        """Close the node for a look at its pods, and undo that if the look ends in an error."""
-        was_out = self._custody.read().is_in_maintenance
-        self.close(cap)
-        try:
-            yield
-        except GpuReadyError:
+        self._custody.take(close=True, gpus=max(gpus, int(_has_plugin(pods))), cap=cap)
+        if not (consent.covers(drain.pools) or (harm := self.harm_of(drain)).is_idle):
             if not was_out:
                 self._custody.end()
-            raise
+            raise refusal(consent, [harm])
 
-    def empty(self) -> Operation:
+    def evict(self) -> Operation:
         yield from until(self._obstacle)
         yield from until(lambda: evict_all(self._kube, _evictable(self._pods()), self._run))
+
+    def empty(self) -> Operation:
+        yield from self.evict()
         # Only now: a job cannot outlive the MPS daemon, and the exporter should watch it to the end.
         stops_plugin = _has_plugin([pod for pod in self._pods() if _must_stop(pod)])
         # In one wait, since a DaemonSet's controller that has yet to see the taint makes its pod again.
@@ -66,7 +73,13 @@ class NodeMaintenance:
                 f"Node {self._name} is no longer closed, as someone has lifted {lifted}.",
                 "Find out why, then run again to drain it anew.",
             )
-        return pods_on(self._kube, [self._name])
+        return pods_on(self._kube, [self._name], lambda pod: not self._is_given_up(pod))
+
+    def _is_given_up(self, pod: Json) -> bool:
+        """On a dead kubelet or a hung GPU, an evicted pod ends only with the repair that waits for it."""
+        due = pod["metadata"].get("deletionTimestamp")
+        overdue = timestamp(self._custody.now() - _STUCK_SECONDS)
+        return bool(self._custody.claim.purpose == REPAIR and due and due < overdue)
 
     def require_empty(self) -> None:
         if pods := _evictable(self._pods()):

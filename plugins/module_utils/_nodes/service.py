@@ -16,9 +16,8 @@ from .._core.waiting import Deadline
 from .._doctor.diagnosis import diagnose
 from .._doctor.findings import Finding
 from .._doctor.live import LiveCluster
-from .._harm.idle import IdleNodes
-from .._harm.judge import Judge, refusal
-from .._harm.model import Disruption, Harm, every_pod
+from .._harm.judge import Judge
+from .._harm.model import Disruption, every_pod
 from .._kube.access import resolve_access
 from .._kube.client import KubeClient
 from .._kube.maintenance import MANUAL, WORK_OF_PLAYBOOK
@@ -138,23 +137,16 @@ class Visit:
         custody.require_takeable(node)
         if not node.is_in_maintenance:
             self._mind_the_others()
-        is_consented = consent.covers([pool])
-        if not is_consented:
-            with run.asking_consent():
-                IdleNodes(lambda: self._kube, consent, run).approve([self._judged(drain)])
+        with run.asking_consent():
+            self._maintenance.approve(drain, consent)
         if run.check_mode:
             return drain
-        with self._maintenance.closed_on_trial(self._cap):
-            if not (is_consented or (harm := self._judged(drain)).is_idle):
-                raise refusal(consent, [harm])
+        self._maintenance.close(drain, consent, self._cap)
         try:
             self._await(self._maintenance.empty())
         except WaitTimeoutError as error:
             raise _held_up(error) from error
         return drain
-
-    def _judged(self, drain: Disruption) -> Harm:
-        return Judge(lambda: self._kube).assess(drain)
 
     def _mind_the_others(self) -> None:
         custody = self._custody

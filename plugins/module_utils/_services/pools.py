@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
 from .._cloud_api.pools import CloudPools
 from .._clusters.reconcile import ObservedCluster
 from .._core.errors import some
-from .._core.inputs import Json, is_blank, refuse
+from .._core.inputs import Json, refuse
 from .._core.run import Run
 from .._kube.access import other_route
 from .._model.pool import Pool
@@ -30,7 +28,7 @@ def ensure_pools(params: Json, run: Run) -> Json:
     entry = PROVIDERS[params["provider"]]
     request = PoolRequest.from_params(params, entry.rules)
     checks = _check_options(params, request)
-    provider = _bound_provider(params, run)
+    provider = bound_provider(params, run)
 
     def access() -> Json:
         return other_route(params) or provider.cluster_access()
@@ -48,22 +46,15 @@ def _check_options(params: Json, request: PoolRequest) -> Json:
     """The options of the rollout's checks. A wrong one must not show only after the first pool has rolled."""
     if not (request.rollout and request.rollout.checks):
         return {}
-    from .._verify.request import OPTIONS, parse_request
+    from .verify import checked_options
 
-    stated = {name: value for name, value in (params.get("check_options") or {}).items() if not is_blank(value)}
-    # A rollout chooses the nodes itself.
-    stated = {name: value for name, value in stated.items() if name in OPTIONS.keys() - {"nodes", "node_selector"}}
-    checked = ArgumentSpecValidator(OPTIONS).validate(stated | {"checks": list(request.rollout.checks)})
-    if checked.error_messages:
-        raise refuse("check_options", f"is not valid: {checked.error_messages[0]}", "Correct it.")
-    parse_request(checked.validated_parameters)
-    return dict(checked.validated_parameters)
+    return checked_options(params.get("check_options"), request.rollout.checks) | {"checks": [*request.rollout.checks]}
 
 
 def describe_pools(params: Json, run: Run) -> Json:
     entry = PROVIDERS[params["provider"]]
     specs = fit_to_provider(parse_pools(params.get("pools")), entry.rules)
-    provider = _bound_provider(params, run)
+    provider = bound_provider(params, run)
     generations = provider.list_pools()
     pools = newest_of_each_name(generations)
     result = {
@@ -95,7 +86,7 @@ def _imported(params: Json, provider: Provider, pools: list[Pool], run: Run) -> 
     return {"inventory": text, "changed": changed}
 
 
-def _bound_provider(params: Json, run: Run) -> Provider:
+def bound_provider(params: Json, run: Run) -> Provider:
     """The provider's adapter, once its cluster is known to be the one that the options mean."""
     provider = PROVIDERS[params["provider"]].pools(params, run)
     binding = Binding(params, run)

@@ -89,7 +89,7 @@ class Planning:
     def _plan_pools(self, role: str, options: Json, identity: Json) -> Json:
         bound = {"cluster_identity": identity, "complete": True}
         has_rollout = not is_blank(options.get("rollout"))
-        checks = {"check_options": _check_options(self._host)} if has_rollout else {}
+        checks = {"check_options": check_options(self._host)} if has_rollout else {}
         result = self._host.call("gpu_node_pool", options | checks | _ONLY_PLAN | bound)
         # A successor, and a rollout's turn, must prove their GPUs before the pools' task ends.
         needs_gpus = ("replace", "disruptive") if has_rollout else ("replace",)
@@ -139,7 +139,7 @@ class Planning:
         }
 
 
-def _check_options(host: Host) -> Json:
+def check_options(host: Host) -> Json:
     """As the playbook verify has them."""
     secrets = host.get("nvidia_gpu_stack_pull_secrets")
     of_stack = {"mirror": host.get("nvidia_gpu_stack_mirror"), "pull_secrets": secrets}

@@ -89,9 +89,7 @@ def review_with_hosts(host: Host, in_run: list[str], gpu_hosts: list[str], hostv
             errors.setdefault(next(active, host.name), []).append(error)
             result = error.result
         if result:
-            published[name] = {key: result[key] for key in ("has_changes", "summary", "consent_needed", "plan_file")}
-            # As text, since Ansible reads a string such as "1.30" in AWX's variables as a number.
-            published[name]["files"] = file_texts(filter(None, [result["plan_file"]]))
+            published[name] = _published(result)
     if not is_plan:
         if errors:
             raise combined([error for each in errors.values() for error in each])
@@ -101,6 +99,30 @@ def review_with_hosts(host: Host, in_run: list[str], gpu_hosts: list[str], hostv
     refused = {name: refusal_result(combined(each)) for name, each in errors.items()}
     outcome = {"changed": bool(changes), "is_plan": True, "diff": diff(changes), "refused": refused}
     return outcome | artifact(_ARTIFACT, published)
+
+
+def review_alone(host: Host, plan: Plan) -> Json:
+    """Review a cluster's plan that is whole without those of its hosts."""
+    is_plan = host.get("_gpuready_review") == "plan"
+    result = conclude(
+        host,
+        plan,
+        approved_plan=host.get("gpu_approved_plan"),
+        report_dir=(host.get("gpu_report_dir") or _REPORT_DIR) if is_plan else "",
+        fail_on_change=is_plan and host.get("gpu_plan_fail_on_change"),
+    )
+    outcome = {"changed": host.check_mode and bool(plan.changes)}
+    return outcome | artifact(_ARTIFACT, {plan.target.name: _published(result)}) if is_plan else outcome
+
+
+def _published(result: Json) -> Json:
+    # As text, since Ansible reads a string such as "1.30" in AWX's variables as a number.
+    files = file_texts(filter(None, [result["plan_file"]]))
+    return {key: result[key] for key in ("has_changes", "summary", "consent_needed", "plan_file")} | {"files": files}
+
+
+def report_folder(host: Host) -> str:
+    return _path(host.get("gpu_report_dir") or _REPORT_DIR, "gpu_report_dir")
 
 
 def forget_plans(host: Host, clusters: list[str], gpu_hosts: list[str], hostvars: HostVariables) -> None:

@@ -10,7 +10,7 @@ from ..._core.markers import MAINTENANCE_KEY, CordonPurpose
 from ..._core.taints import NO_EXECUTE, Taint
 from ..._kube.components import Component
 from ..._kube.driver_upgrade import is_mid_upgrade
-from ..._kube.maintenance import UPGRADE, WORK_OF_PLAYBOOK, MaintenanceRecord
+from ..._kube.maintenance import REPAIR, UPGRADE, WORK_OF_PLAYBOOK, MaintenanceRecord
 from ..._kube.node_taints import is_ephemeral
 from ..._kube.nodes import Node
 from ..._kube.placement import selector_text
@@ -195,6 +195,9 @@ def _who_holds(node: Node) -> str:
 
 def _end_of_maintenance(node: Node) -> Fix:
     record = node.maintenance or MaintenanceRecord()
+    if record.awaits:
+        action = "replace" if record.awaits == "replace" else "return"
+        return _repair(f"gpu_repair_nodes={A_NODE} gpu_repair_action={action}", "its repair has left that to do")
     if record.is_a_runs:
         return kubectl("get", "node", ALL_NODES, "--watch", note="that run is at work, and will return the node")
     if record.holder:
@@ -203,10 +206,14 @@ def _end_of_maintenance(node: Node) -> Fix:
     return _END_MAINTENANCE
 
 
+def _repair(variables: str, note: str) -> Fix:
+    return playbook(REPAIR, "-e", variables, "--check", note=f"{note}; the same command without --check does it")
+
+
 def _interrupted(context: NodeContext) -> Cause | None:
     """The cause for a node that a run left out of service. Unlike a person's drain, nobody knows of it."""
     node, record = context.node, context.node.maintenance
-    if not (record and record.is_a_runs and (node.cordoned or node.has_maintenance_taint)):
+    if not (record and record.is_a_runs and (node.cordoned or node.has_maintenance_taint)) or record.awaits:
         return None
     if record.holder and record.silent_seconds(context.survey.snapshot.now) < _SILENCE_SECONDS:
         return None
@@ -215,6 +222,9 @@ def _interrupted(context: NodeContext) -> Cause | None:
         note += "; to give the upgrade up instead, add -e gpu_upgrade_give_up=true"
     # A newer release may have other playbooks, and the record is anyone's to write.
     fix = playbook(record.purpose, "--check", note=f"with that run's variables it shows what is left; {note}")
+    if record.purpose == REPAIR:
+        action = " gpu_repair_action=replace" if record.step == "replace" else ""
+        fix = _repair(f"gpu_repair_nodes={A_NODE}{action}", "it shows what is left")
     text = f"A run of {record.purpose} took it out of service, and stopped before it was done."
     cause = Cause.of(
         Code.MAINTENANCE_INTERRUPTED, text, fix if record.purpose in WORK_OF_PLAYBOOK else _END_MAINTENANCE

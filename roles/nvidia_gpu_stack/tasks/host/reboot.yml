@@ -14,22 +14,10 @@
     _nvidia_gpu_stack_node_reasons: ["its packages are in place, and it needs a reboot, as {{ _nvidia_gpu_stack_driver.reboot_reason }}"]
   when: not _nvidia_gpu_stack_drained
 
-- name: Look at the node again
-  ansible.builtin.import_tasks: still_drained.yml
-
-- name: Reboot the host
-  ansible.builtin.reboot:
-    msg: "Rebooting, as {{ _nvidia_gpu_stack_driver.reboot_reason }}"
-    reboot_timeout: "{{ _nvidia_gpu_stack_reboot_timeout | int }}"
-  # One at a time, so that etcd keeps its quorum.
-  throttle: "{{ 1 if _nvidia_gpu_stack_host.is_control_plane else 0 }}"
-  register: _nvidia_gpu_stack_rebooted
-  ignore_unreachable: true
-
-- name: Require contact
-  ansible.builtin.import_tasks: contact.yml
+- name: Reboot the drained host
+  ansible.builtin.import_tasks: restart.yml
   vars:
-    _nvidia_gpu_stack_reply: "{{ _nvidia_gpu_stack_rebooted }}"
+    _nvidia_gpu_stack_reboot_reason: "{{ _nvidia_gpu_stack_driver.reboot_reason }}"
 
 - name: Plan again, as the host may run another kernel now
   ansible.builtin.import_tasks: host/plan.yml
