@@ -236,6 +236,8 @@ def test_an_approval_still_holds_when_a_hosts_turn_comes(ansible, host, tmp_path
     refused = run(playbook, gpu_approved_plan=tmp_path)
     assert (refused.rc, modules_run(tmp_path)) == (2, {"gpu_host_stack_info"})
     assert re.search(rf"{says}.{{0,40}} approved plan", " ".join(refused.output.split()))
+    host("a", approved, approved)
+    assert run(playbook, gpu_approved_plan=tmp_path).rc == 0
 
 
 @pytest.mark.slow
