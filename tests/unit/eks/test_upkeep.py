@@ -15,7 +15,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._providers.eks.rights
 from tests.contract.expectations import assert_settled
 from tests.eks_account import NAME, POLICY, policy_without
 from tests.sandbox.aws.rights import allows
-from tests.sandbox.aws.wire import service_model
+from tests.sandbox.aws.wire import SERVICES, service_model
 from tests.sandbox.upstream import UPSTREAM
 
 
@@ -168,7 +168,10 @@ def test_a_network_quota_that_is_unreadable_or_already_exceeded_is_only_a_doubt(
 def test_the_policy_fits_iam_and_names_real_actions():
     """That it holds every call is checked by the fixtures, which run the product under it."""
     actions = {action for statement in POLICY["Statement"] for action in statement["Action"]}
-    unknown = {each for each in actions if each.split(":")[1] not in service_model(each.split(":")[0]).operation_names}
+    real = {
+        f"{prefix}:{name}" for prefix, service in SERVICES.items() for name in service_model(service).operation_names
+    }
+    unknown = set(actions) - real
     assert unknown == {"iam:PassRole"}  # a right with no call
     assert len(json.dumps(POLICY, separators=(",", ":"))) <= 6144
     assert {action for needed in NEEDED.values() for action in needed} <= actions
