@@ -120,6 +120,23 @@ options:
       - One taint may stand in place of a list, and an effect may be in any case or in any provider's spelling. A new
         C(NoExecute) taint is disruptive on every provider.
     type: raw
+  gate:
+    description:
+      - Whether a new node, also an autoscaler's, takes no job until the checks V(health) and V(cuda) of
+        M(gpuready.k8s.gpu_workload_check) have passed there. It is offered on EKS, GKE and V(existing), and needs
+        Kubernetes 1.30 and a device plugin.
+      - The node starts with the taint C(startup-taint.cluster-autoscaler.kubernetes.io/gpuready:NoSchedule), which the
+        Cluster Autoscaler knows as one that passes. Karpenter needs it in C(startupTaints). A pod that tolerates every
+        taint gets past it.
+      - The GPU stack installs the DaemonSet that lifts it, so without the stack new nodes stay closed. Its checks run
+        in a privileged container with no token. An admission policy lets the pod change only that taint and the
+        annotation C(gpuready/gate), on its own node.
+      - A node that fails stays closed, with the reason in that annotation and in the event C(GpuGateFailed). A reboot,
+        or deleting the gate's pod, tests it again. Removing the taint by hand opens it for good.
+      - Turning it on leaves the pool's nodes in service, untested. The stack must come to tolerate the taint, which
+        needs consent where that would restart a driver. Turning it off opens every node, also one that failed.
+      - Turn it off before you remove the stack from a cloud's pool that stays.
+    type: raw
   purge_labels:
     description: Set it to false to keep live labels that are not stated.
     type: raw

@@ -110,6 +110,9 @@ pools:
       description: The effective taints, each as C(key[=value]:Effect).
       type: list
       elements: str
+    gate:
+      description: Whether new nodes must pass the gate. Its taint is not among the others.
+      type: bool
     node_selector:
       description: The labels that select its nodes.
       type: dict

@@ -60,7 +60,7 @@ options:
     description: Test only the nodes with these labels.
     type: dict
   include_cordoned:
-    description: Also test cordoned nodes. They stay cordoned.
+    description: Also test nodes that are cordoned, or closed by their pool's gate. They stay so.
     type: bool
     default: false
   cordon_failed:

@@ -56,8 +56,8 @@ class FakeApi:
         node = self.nodes[path.rpartition("/")[2]]
         if patch := make_patch(node):
             node["metadata"]["annotations"] |= patch["metadata"]["annotations"]
-        if patch and "spec" in patch:
-            node["spec"] |= patch["spec"]
+            node["spec"] |= patch.get("spec", {})
+        if patch and "unschedulable" in patch.get("spec", {}):
             self.cordons.append((node["metadata"]["name"], bool(node["spec"]["unschedulable"])))
             self.after_cordon()
 

@@ -90,6 +90,8 @@ class FakeNodes:
     def nodes_of(self, pool):
         return self.api.show(pool, self.gpu_pods_on(pool))
 
+    listed = nodes_of
+
     def left_cordoned(self):
         return hold.left_cordoned(self.api) if self.reachable else []
 

@@ -34,6 +34,11 @@ class Daemon:
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def status(self) -> int | None:
+        """Its exit status, or None while it runs."""
+        return self._process.poll()
+
     def check_alive(self) -> None:
         if (status := self._process.poll()) is not None:
             log_end = self._log.read_text(errors="replace")[-2000:]

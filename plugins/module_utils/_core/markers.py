@@ -95,6 +95,23 @@ REPLACEMENTS_CONFIG_MAP = _stored(
     "By node, as JSON: the machines that a repair is replacing, with the size of their pool. It goes with its last "
     "entry.",
 )
+GATE_TAINT_KEY = _stored(
+    "startup-taint.cluster-autoscaler.kubernetes.io/gpuready",
+    "Taint on a cloud's pool and on new nodes",
+    "The pool has `gate`, and the node has yet to pass it. Its effect is `NoSchedule`.",
+)
+GATE_ANNOTATION = _stored(
+    "gpuready/gate",
+    "Annotation on nodes",
+    "JSON: the `state` (`waiting`, `checking`, `failed` or `open`), its `reason`, for a failure the `action` that can "
+    "mend it, and the system UUID of the `machine`. A machine that is `open` is not tested again.",
+)
+GATE_NAME = _stored(
+    "gpuready-gate",
+    "Start of the names of the gate's objects",
+    "A ConfigMap, and a DaemonSet for each pool, whose annotation `gpuready/pool` names that. With `-agent`, their "
+    "ServiceAccount, its ClusterRole, the admission policy that narrows it, and the bindings of both.",
+)
 
 POOLS_ANNOTATION = _stored(
     "gpuready/pools",

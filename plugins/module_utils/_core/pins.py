@@ -20,6 +20,7 @@ NCCL_TESTS_FABRIC_IMAGES = {
 VLLM_IMAGE = "docker.io/vllm/vllm-openai:v0.11.0"
 
 SHELL_IMAGE = "docker.io/library/busybox:1.37.0"
+PYTHON_IMAGE = "docker.io/library/python:3.13.7-slim"
 PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
 KUBECTL_IMAGE = "registry.k8s.io/kubectl:v1.34.1"
 

@@ -97,6 +97,20 @@ class Code(Enum):
         "A playbook took the node out of service, and ended without returning it.",
         traits=Trait.ON_PURPOSE | Trait.OF_THE_CLUSTER,
     )
+    GATE_FAILED = Row(
+        _CLUSTER,
+        _ERROR,
+        "The node failed the checks of its pool's gate, and stays closed.",
+        grace_seconds=NEEDS_A_PERSON,
+        traits=Trait.GPUS_USABLE,
+    )
+    GATE_CLOSED = Row(
+        _CLUSTER,
+        _ERROR,
+        "The node has yet to pass its pool's gate.",
+        other_grace={MAY_RECOVER: "when no pod of the gate has reported"},
+        traits=Trait.GPUS_USABLE | Trait.NORMAL_START,
+    )
     POOL_LABELS_MISSING = Row(
         _CLUSTER,
         _ERROR,

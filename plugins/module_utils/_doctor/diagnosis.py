@@ -16,6 +16,7 @@ from .checks import (
     cluster,
     controllers,
     counts,
+    gate,
     host,
     jobs,
     node,
@@ -43,6 +44,7 @@ _NODE_CHAIN: Sequence[Link] = (node.not_ready, node.under_pressure, node.lacks_p
 _GPU_CHAIN: Sequence[Link] = (
     node.stopped_for_maintenance,
     *_NODE_CHAIN,
+    gate.failed,
     node.opted_out,
     stack.operator_fences,
     stack.hardware_labels,
@@ -64,6 +66,7 @@ _GPU_CHAIN: Sequence[Link] = (
     jobs.node_at_fault,
     operator.upgrading_driver,
     stack.plugin_rollout,
+    gate.closed,
     node.out_of_service,
 )
 # These find nothing in a cluster without such a DaemonSet, and most clusters have few of them.

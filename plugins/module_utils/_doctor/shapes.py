@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any
 
 from .._core.inputs import Json
-from .._core.markers import CORDON_ANNOTATION, LOG_ANNOTATION, MAINTENANCE_KEY
+from .._core.markers import CORDON_ANNOTATION, GATE_ANNOTATION, LOG_ANNOTATION, MAINTENANCE_KEY
 from .._core.nested import dig
 from .._kube.redact import quotable
 from .known.lookup import telling_line
@@ -86,7 +86,7 @@ _METADATA = {
     "deletionTimestamp": _TIME,
     "ownerReferences": [{"kind": _TEXT, "name": _NAME}],
     "annotations": {
-        **_texts("deprecated.daemonset.template.generation", CORDON_ANNOTATION, MAINTENANCE_KEY),
+        **_texts("deprecated.daemonset.template.generation", CORDON_ANNOTATION, GATE_ANNOTATION, MAINTENANCE_KEY),
         LOG_ANNOTATION: _SavedAs(_TEXT, _one_line),
     },
 }

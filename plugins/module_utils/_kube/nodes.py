@@ -14,6 +14,7 @@ from .._core.markers import CORDON_ANNOTATION, MAINTENANCE_KEY
 from .._core.memory import intern
 from .._core.taints import Taint
 from .._model.platforms import INSTANCE_TYPE_LABEL, PLATFORMS, has_gpu_label
+from .gate import Gate, gate_of
 from .gpus import GPU_RESOURCE, gpu_devices
 from .maintenance import MaintenanceRecord
 from .node_taints import LEAVING_TAINTS, taints_of
@@ -75,6 +76,7 @@ class Node:
     kernel_version: str = ""
     machine_id: str = ""
     gpu_alarms: tuple[tuple[str, str], ...] = ()  # the type and the words of each condition that faults its GPUs
+    gate: Gate | None = None  # while its pool's gate keeps it closed
 
     @classmethod
     def read(cls, node: Json, **own_fields: Any) -> Self:
@@ -108,6 +110,7 @@ class Node:
             kernel_version=intern(info.get("kernelVersion") or ""),
             machine_id=info.get("machineID") or "",
             gpu_alarms=_gpu_alarms(status),
+            gate=gate_of(node) if taints else None,
             **own_fields,
         )
 

@@ -213,9 +213,10 @@ def models_for_mig(labels: Mapping[str, str]) -> list[str]:
     return [labels[key] for key in keys if key in labels]
 
 
-def driver_folder(labels: Mapping[str, str]) -> str:
+def driver_folder(labels: Mapping[str, str], provider: str | None = None) -> str:
     """The folder that a pod must mount to get the driver without asking for a GPU, if there is one."""
-    return next((each.driver_folder for each in PLATFORMS if each.driver_folder and each.pool_label in labels), "")
+    own = (each for each in PLATFORMS if each.pool_label in labels or each.provider == provider)
+    return next((each.driver_folder for each in own if each.driver_folder), "")
 
 
 def limits_critical_pods(labels: Mapping[str, str]) -> bool:

@@ -45,6 +45,7 @@ CommonField = Literal[
     "compact_placement",
     "labels",
     "taints",
+    "gate",
     "tags",
     "sharing",
     "nodes",
@@ -172,6 +173,10 @@ class Fields(Mapping[str, Any]):
     @property
     def taints(self) -> tuple[Taint, ...]:
         return self.get("taints") or ()
+
+    @property
+    def gate(self) -> bool:
+        return bool(self.get("gate"))
 
     @property
     def tags(self) -> Mapping[str, str]:

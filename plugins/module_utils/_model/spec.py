@@ -11,7 +11,7 @@ from .._core import inputs
 from .._core.errors import GpuReadyError, InputError, combined
 from .._core.inputs import Json, refuse
 from .._core.labels import check_value, parse_labels
-from .._core.markers import CREATED_FOR_TAG, POOL_LABEL
+from .._core.markers import CREATED_FOR_TAG, GATE_TAINT_KEY, POOL_LABEL
 from .._core.taints import Taint, parse_taints
 from .platforms import PROVIDER_BLOCKS
 from .pool import Bounds, Fields, Gpu, Sharing
@@ -197,10 +197,17 @@ def _without_marker(entries: dict[str, str], marker: str, where: str) -> dict[st
 def _taints(raw: object, where: str) -> tuple[Taint, ...]:
     taints: dict[tuple[str, str], Taint] = {}
     for taint in parse_taints(raw, where):
+        if taint.key == GATE_TAINT_KEY:
+            raise refuse(where, f"has {taint}, which nothing would lift", "Remove it, and set gate: true.")
         if other := taints.get(taint.identity):
             raise refuse(where, f"has both {other} and {taint}", "Keep one: a node holds one value per key and effect.")
         taints[taint.identity] = taint
     return tuple(sorted(taints.values()))
+
+
+def _gate(raw: object, where: str) -> bool | None:
+    """Off is None, as a pool that never had a gate reads."""
+    return inputs.boolean(raw, where) or None
 
 
 def sorted_texts(raw: object, where: str) -> tuple[str, ...]:
@@ -227,6 +234,7 @@ _PARSERS: Mapping[str, Parser] = {
     "compact_placement": inputs.boolean,
     "labels": _labels,
     "taints": _taints,
+    "gate": _gate,
     "tags": _tags,
     "sharing": _sharing,
     "nodes": sorted_texts,

@@ -10,6 +10,7 @@ from .._core.inputs import Json, as_list
 from .._core.labels import has_labels
 from .._core.markers import POOL_LABEL
 from .._core.taints import Taint, parse_taints
+from .gate import with_gate
 from .platforms import CLOUDS, POOL_NAME_LABELS, PROVIDER_BLOCKS
 from .pool import MISSING, Bounds, Gpu, Pool, Preinstalled, Sharing, StackHints
 from .spec import PoolSpec, parse_pools
@@ -30,6 +31,7 @@ class PoolView:
     autoscaling: Bounds | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
+    gate: bool = False
     sharing: Sharing | None = None
     fabric: str | None = None
     preinstalled: Preinstalled = field(default_factory=Preinstalled)
@@ -57,6 +59,7 @@ class PoolView:
             autoscaling=pool.fields.autoscaling,
             labels=pool.node_labels,
             taints=pool.node_taints,
+            gate=pool.fields.gate,
             sharing=pool.fields.sharing,
             fabric=pool.fabric,
             preinstalled=pool.preinstalled,
@@ -72,6 +75,11 @@ class PoolView:
     @property
     def stack_hints(self) -> StackHints:
         return StackHints.from_json(self.details.get("stack") or {})
+
+    @property
+    def stack_taints(self) -> tuple[Taint, ...]:
+        """What the GPU stack must tolerate. It has to run before the gate opens, and no job may."""
+        return with_gate(self.taints, self.gate)
 
     def holds(self, node_name: str, labels: Mapping[str, str]) -> bool:
         if self.nodes is not None:
@@ -126,6 +134,7 @@ def _from_spec(spec: PoolSpec) -> PoolView:
         autoscaling=fields.autoscaling,
         labels=fields.labels,
         taints=fields.taints,
+        gate=fields.gate,
         sharing=fields.sharing,
         node_selector=fields.node_selector,
         nodes=fields.nodes,
@@ -147,6 +156,7 @@ def _from_result(pool: Json) -> PoolView:
         autoscaling=Bounds(**pool["autoscaling"]) if pool.get("autoscaling") else None,
         labels=pool.get("labels") or {},
         taints=parse_taints(pool.get("taints"), f"pool '{pool['name']}': taints"),
+        gate=bool(pool.get("gate")),
         sharing=Sharing(*next(iter(pool["sharing"].items()))) if pool.get("sharing") else None,
         fabric=pool.get("fabric"),
         preinstalled=Preinstalled(**pool.get("preinstalled") or {}),

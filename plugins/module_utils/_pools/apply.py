@@ -13,8 +13,9 @@ from .._model.pool import Pool, Status
 from .advice import with_way_out
 from .attempts import Attempts
 from .building import Builder
+from .gate import turning_gate
 from .nodes import PoolNodes
-from .plan import Action, Step
+from .plan import Action, PlansByNode, Step
 from .provider import Provider
 
 
@@ -48,6 +49,9 @@ class Applier:
             yield from with_way_out(self.provider.create(target), step, self.provider.rules)
         elif step.changes:
             update = self.provider.update(step.live, target, frozenset(change.field for change in step.changes))
+            turns_gate = step.live.fields.gate != target.fields.gate and step.live.may_have_nodes
+            if turns_gate and not isinstance(self.provider, PlansByNode):
+                update = turning_gate(_to_the_end(update), step.live, target.fields.gate, self.nodes, self.run)
             yield from with_way_out(update, step, self.provider.rules)
         return target
 

@@ -55,11 +55,14 @@ class PoolNodes:
 
     def nodes_of(self, pool: Pool) -> list[Json]:
         """The pool's nodes. Finding none where it must have some is an error, and no proof that nothing runs."""
-        nodes = self._nodes(pool)
+        nodes = self.listed(pool)
         # The machines of an unhealthy pool may never have joined, and then only the route is in doubt.
         if (pool.fields.count or pool.unsized) and not nodes and (self._other_route or pool.status is Status.ACTIVE):
             raise NotFoundError("The Kubernetes API shows none of its nodes.", "Check that it is this cluster's.")
         return nodes
+
+    def listed(self, pool: Pool) -> list[Json]:
+        return self._kube.items(drain.NODES, labelSelector=selector_text(pool.provider_selector))
 
     def left_cordoned(self) -> list[Json]:
         """The nodes that an interrupted run left cordoned. Whoever cannot ask could not have cordoned them."""
@@ -77,7 +80,7 @@ class PoolNodes:
 
     def let_jobs_end(self, pool: Pool, patience: Deadline) -> Operation:
         def cordoned() -> list[str]:
-            nodes = self._nodes(pool)
+            nodes = self.listed(pool)
             for node in nodes:
                 drain.cordon(self._kube, node, _PURPOSE, self._run)
             return list(map(qualified_name, nodes))
@@ -89,8 +92,5 @@ class PoolNodes:
         return drain.drain(self._kube, _PURPOSE, self._run, labelSelector=selector_text(pool.provider_selector))
 
     def uncordon(self, pool: Pool) -> None:
-        for node in self._nodes(pool):
+        for node in self.listed(pool):
             drain.uncordon(self._kube, node, _PURPOSE, self._run)
-
-    def _nodes(self, pool: Pool) -> list[Json]:
-        return self._kube.items(drain.NODES, labelSelector=selector_text(pool.provider_selector))

@@ -20,6 +20,7 @@ from .._plan.fields import fingerprint
 from .building import Builder
 from .changes import Change, find_changes, highest_class, merge_fields
 from .fallback import Attempt, Shopper, entries, is_unfinished, lacks_the_gpus, spec_for, standing_on
+from .gate import check_gate
 from .provider import Leftover, Wanted, Write
 from .rules import ChangeClass, Rules
 from .safeguards import check_size_is_known, last_vital_pools, vital_refusal
@@ -175,6 +176,8 @@ class Planner:
             planner = replace(self, rules=self.rules.preferring_successors()) if is_moving else self
             try:
                 step = planner._present(spec, generations) if spec.present else _absent(spec, generations)
+                if step.target:
+                    check_gate(step.target, self.rules)
                 _check_name_is_free(spec, step, [*pools, *(other.target for other in steps if other.target)])
                 steps.append(_with_leftovers(step, leftovers))
             except InputError as error:

@@ -25,6 +25,7 @@ def pool_result(pool: Pool, others: Sequence[Pool] = ()) -> Json:
         "gpu": plain(pool.gpu),
         "labels": plain(pool.node_labels),
         "taints": plain(pool.node_taints),
+        "gate": pool.fields.gate,
         "node_selector": pool.node_selector,
         "provider_selector": dict(pool.provider_selector),
         "other_generations": [pool_result(other) for other in others],

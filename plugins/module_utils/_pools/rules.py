@@ -65,6 +65,8 @@ class Rules:
     first_pool: str | None = None
     # Whether gpu_cluster creates a missing cluster when its task leaves `create` out.
     creates_cluster_by_default: bool = True
+    # Why its nodes cannot have a gate, where `fields` has none.
+    why_no_gate: str = "it is not known to let a pod lift a pool's taint from a node"
     # Further checks that need no call to the provider.
     check: Callable[[PoolSpec], None] = lambda spec: None
 
@@ -137,6 +139,11 @@ def _fit_fields(spec: PoolSpec, rules: Rules) -> PoolSpec:
         rule = rules.fields.get(name)
         if rule is None and name == "zones" and value == (ANY_ZONE,):
             continue  # the provider has only the one
+        if rule is None and name == "gate":
+            if value:
+                cause = f"is not offered by {rules.title}, as {rules.why_no_gate}"
+                raise refuse(spec.where(name), cause, "Remove the field, and test new nodes with the playbook verify.")
+            continue
         if rule is None or rule.derived:
             raise _unsupported(spec, name, rules)
         fields[name] = rule.parse(value, spec.where(name)) if rule.parse else value

@@ -34,7 +34,7 @@ def pool_text(pool: Pool) -> str:
     if pool.gpu:
         facts.append(f"up to {cards_text(pool.gpu, bounds.max)}" if bounds else cards_text(pool.gpu, fields.count))
     facts += [_sharing_text(fields.sharing)] if fields.sharing else []
-    facts += ["spot"] * fields.spot
+    facts += ["spot"] * fields.spot + ["gated"] * fields.gate
     machines = machines_text(pool, bounds and f"{bounds.min}..{bounds.max}")
     return f"{machines} ({', '.join(facts)})" if facts else machines
 
@@ -49,6 +49,8 @@ def _sharing_text(sharing: Sharing) -> str:
 
 def _edit_text(name: str, field: Field) -> str:
     before, after = field.before, field.after
+    if name == "gate":
+        return "gate on: new nodes stay closed until they pass" if after else "gate off: closed nodes open"
     if name == "autoscaling":
         before, after = (f"{bounds['min']}..{bounds['max']}" if bounds else "off" for bounds in (before, after))
     elif name == "sharing":

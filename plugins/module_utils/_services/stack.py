@@ -20,9 +20,10 @@ from .._stack import apply, plan, request
 from .._stack.extension import option_names
 from .._stack.monitoring import extension as monitoring
 from .._stack.nccl import extension as nccl
+from .._verify.gate import extension as gate
 
 # In the order in which their objects are applied and their values merged.
-EXTENSIONS = (eks.EXTENSION, gke.EXTENSION, civo.EXTENSION, monitoring.EXTENSION, nccl.EXTENSION)
+EXTENSIONS = (eks.EXTENSION, gke.EXTENSION, civo.EXTENSION, monitoring.EXTENSION, nccl.EXTENSION, gate.EXTENSION)
 
 OPTIONS: Json = request.OPTIONS | PLAN_OPTIONS | {name: {"type": "dict"} for name in option_names(EXTENSIONS)}
 APPLY_OPTIONS: Json = {

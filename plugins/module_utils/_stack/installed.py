@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 from .._core.errors import MarkerError
 from .._core.inputs import Json
-from .._core.markers import POOLS_ANNOTATION
+from .._core.markers import GATE_NAME, POOLS_ANNOTATION
+from .._core.nested import dig
 from .._kube import objects
 from .._kube.components import Component, qualified_name
-from .._kube.daemonsets import pod_labels
+from .._kube.daemonsets import NAME_LABEL, pod_labels
 from .._kube.placement import pod_spec_of, required_terms
 from .affinity import identity
 
@@ -30,6 +31,7 @@ STACK = objects.Part(
 )
 
 _NO_POOL = ""
+
 
 _BASE_NAMES = {
     Component.DEVICE_PLUGIN: "gpuready-nvidia-device-plugin",
@@ -131,3 +133,8 @@ def _read_record(daemonset: Json) -> dict[str, list[str]]:
 
 def _digest(term: Json) -> str:
     return hashlib.sha256(identity(term).encode()).hexdigest()[:10]
+
+
+def is_gate(live: Json) -> bool:
+    """Whether an object is the DaemonSet of a pool's gate."""
+    return bool(dig(live, "spec", "selector", "matchLabels", NAME_LABEL) == GATE_NAME)

@@ -97,7 +97,7 @@ class PoolWithNodes:
 
     def admits(self, daemonset: Json) -> bool:
         """Whether the DaemonSet tolerates the pool's taints."""
-        return tolerates_all(daemonset, self.view.taints)
+        return tolerates_all(daemonset, self.view.stack_taints)
 
     def is_covered_by(self, daemonsets: Sequence[Json]) -> bool:
         return all(any(selects_node(each, node) for each in daemonsets) for node in self.samples)

@@ -94,7 +94,7 @@ class StackRequest:
     @property
     def taints(self) -> tuple[Taint, ...]:
         """The GPU pools' taints. gpu_daemonset_tolerations takes the same, so it finds nothing to add later."""
-        return tuple(dict.fromkeys(taint for pool in self.possible_gpu_pools for taint in pool.taints))
+        return tuple(dict.fromkeys(taint for pool in self.possible_gpu_pools for taint in pool.stack_taints))
 
 
 def parse_request(params: Json, extension_options: Iterable[str]) -> StackRequest:

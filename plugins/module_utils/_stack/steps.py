@@ -27,7 +27,7 @@ from .gpu_operator.node_owners import Move
 from .gpu_operator.old_layout.fence_setters import is_fence_setter
 from .gpu_operator.trace import is_trace
 from .gpu_operator.upgrade import blocked_upgrade
-from .installed import STACK, Variant
+from .installed import STACK, Variant, is_gate
 from .manifests import POD_SECURITY_LABEL
 from .request import StackRequest
 
@@ -225,7 +225,8 @@ def _by_phase(steps: Sequence[Step]) -> dict[_Phase, list[Step]]:
 def _phase_of(step: Step) -> _Phase:
     definition = step.definition
     if step.action == DELETE:
-        return _Phase.OLD_TRACE if is_trace(definition) else _Phase.DELETION
+        # These go last, as they tell the next run that there is more to remove.
+        return _Phase.OLD_TRACE if is_trace(definition) or is_gate(step.before) else _Phase.DELETION
     if definition["apiVersion"].startswith("nvidia.com/"):  # its kind comes with the operator's chart
         return _Phase.OPERATOR_RESOURCE
     if is_fence_setter(definition) and not step.before:

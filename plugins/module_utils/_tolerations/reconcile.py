@@ -18,6 +18,7 @@ from .._kube.client import KubeClient
 from .._kube.components import qualified_name
 from .._kube.node_taints import is_ephemeral
 from .._kube.nodes import Node
+from .._model.gate import GATE_TAINT
 from .._plan.model import Plan
 from .._plan.records import handed_over
 from . import report
@@ -96,7 +97,7 @@ class Reconciler:
 
     @cached_property
     def _taints(self) -> list[Taint]:
-        lasting = [taint for taint in self._discovered if not is_ephemeral(taint)]
+        lasting = [taint for taint in self._discovered if not is_ephemeral(taint) or taint == GATE_TAINT]
         taints = list(dict.fromkeys([*self._request.taints, *lasting]))
         if len(taints) > MOST_TAINTS:
             raise InputError(

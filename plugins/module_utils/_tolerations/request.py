@@ -46,7 +46,7 @@ def parse_request(params: Json) -> TolerationsRequest:
     taints = parse_taints(stated.get("taints"), "taints")
     pools = tuple(pool for pool in parse_pool_views(stated.get("pools")) if pool.has_gpus is not False)
     request = TolerationsRequest(
-        taints=tuple(dict.fromkeys([*taints, *(taint for pool in pools for taint in pool.taints)])),
+        taints=tuple(dict.fromkeys([*taints, *(taint for pool in pools for taint in pool.stack_taints)])),
         gpu_pools=pools,
         discover=bool(stated.get("discover")),
         states_taints=bool(stated.keys() & {"taints", "pools"} or stated.get("discover")),

@@ -12,6 +12,7 @@ from .._core.taints import NO_SCHEDULE, missing_tolerations
 from .._doctor.checks.node import CORDON_TAINT
 from .._kube.gpus import GPU_RESOURCE
 from .._kube.node_taints import is_ephemeral
+from .._model.gate import GATE_TAINT
 from .._model.platforms import driver_folder
 from .._stack.nccl.needs import PodNeeds
 from . import scripts
@@ -29,6 +30,8 @@ def seeing_all_gpus(name: str, image: str, script: str, host_folder: str) -> tup
     Bottlerocket, GKE and MIG allow that only to a privileged one.
     """
     variables = {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
+    # Or a driver older than the image's CUDA would keep it from starting, and from saying so.
+    variables["NVIDIA_DISABLE_REQUIRE"] = "true"
     container = {
         **_container(name, image, {}, ["sh", "-c", script], variables),
         "securityContext": {"privileged": True},
@@ -42,8 +45,6 @@ def seeing_all_gpus(name: str, image: str, script: str, host_folder: str) -> tup
 def health(target: Target, request: VerifyRequest) -> Json:
     folder = driver_folder(target.node.labels)
     container, volumes = seeing_all_gpus("health", request.image("health"), scripts.HEALTH, folder)
-    # nvidia-smi needs no CUDA, so the image's demand for a driver's version is void.
-    container["env"] += _env({"NVIDIA_DISABLE_REQUIRE": "true"})
     return _template(target, [container], volumes=volumes)
 
 
@@ -184,6 +185,8 @@ def _template(target: Target, containers: list[Json], **more: object) -> Json:
     tolerations = missing_tolerations(taints, ())
     if target.node.cordoned:
         tolerations.append({"key": CORDON_TAINT, "operator": "Exists", "effect": NO_SCHEDULE})
+    if target.node.gate:
+        tolerations.append(GATE_TAINT.toleration())
     if target.is_held_by_caller:
         tolerations.append({"operator": "Exists", "effect": NO_SCHEDULE})
     # Through the scheduler: with nodeName, the pod could take a GPU that was just promised to another.

@@ -7,19 +7,56 @@ KEYS_PATH = "/var/run/gpuready"
 # Where a cloud's installer puts the driver, as a pod gets it.
 DRIVER_PATH = "/usr/local/nvidia"
 
-# A change of clocks shows as a slowdown for a moment, so one counts only if it lasts.
-HEALTH = rf"""
+_FIND_THE_DRIVER = f"""
 export PATH="${{PATH}}:{DRIVER_PATH}/bin"
 export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+${{LD_LIBRARY_PATH}}:}}{DRIVER_PATH}/lib64"
-command -v nvidia-smi > /dev/null || {{ echo "The container got no nvidia-smi from the node."; exit 127; }}
-for pause in 0 1 2; do
-  sleep "${{pause}}"
-  report=`nvidia-smi -q -x 2>&1`
-  case "${{report}}" in *_hw_slowdown\>Active*) ;; *) break ;; esac
-done
-printf '%s\n' "${{report}}" | grep -v supported_graphics_clock
-nvidia-smi nvlink -s 2>&1 || true
 """
+
+# A change of clocks shows as a slowdown for a moment, so one counts only if it lasts.
+_READ_HEALTH = r"""
+command -v nvidia-smi > /dev/null || { echo "The container got no nvidia-smi from the node."; exit 127; }
+for pause in 0 1 2; do
+  sleep "${pause}"
+  report=`timeout 90 nvidia-smi -q -x 2>&1`
+  case "${report}" in *_hw_slowdown\>Active*) ;; *) break ;; esac
+done
+printf '%s\n' "${report}" | grep -v supported_graphics_clock
+timeout 20 nvidia-smi nvlink -s 2>&1 || true
+"""
+
+HEALTH = _FIND_THE_DRIVER + _READ_HEALTH
+
+# It only gathers, and leaves a node in service alone. The fabric may still be coming up, and CUDA fails to start now
+# and then on healthy GPUs, so both get more tries. Of a partitioned GPU, CUDA can use only a part.
+GATE_PROBE = (
+    _FIND_THE_DRIVER
+    + r"""
+cd "${GATE_FOLDER}" || exit
+[ -e closed ] || exit 0
+export PATH="${PATH}:/cuda-samples"
+read_health() ("""
+    + _READ_HEALTH
+    + r""")
+for try in `seq 120`; do
+  read_health > health 2>&1
+  grep -qE '<state>(In Progress|Not Started)' health || break
+  sleep 5
+done
+devices=`timeout 20 nvidia-smi -L | tr -d ')' | awk '
+  /^GPU/ { if (device) print device; device = $NF; whole = 1 }
+  /^ +MIG/ && whole { device = $NF; whole = 0 }
+  END { print device }'`
+index=0
+for device in ${devices}; do
+  for pause in 0 2 10; do
+    sleep "${pause}"
+    CUDA_VISIBLE_DEVICES="${device}" timeout 60 vectorAdd > "cuda-${index}" 2>&1 && break
+  done &
+  index=`expr "${index}" + 1`
+done
+wait
+"""
+)
 
 DCGM = 'nv-hostengine && exec dcgmi diag -r "$1" -j'
 

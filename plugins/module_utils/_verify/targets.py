@@ -18,6 +18,7 @@ from .._kube.drain import pods_on
 from .._kube.gpus import GPU_RESOURCE
 from .._kube.nodes import Node
 from .._kube.pods import gpus_asked
+from .._model.gate import GATE_TAINT
 from .._model.node_labels import sharing_of
 from .._model.platforms import GPU_COUNT_LABEL, GPU_PRODUCT_LABEL, PLATFORMS, gpu_model_of
 from .._model.view import PoolView
@@ -117,7 +118,10 @@ def _hold(node: Node, request: VerifyRequest) -> str:
         return ""
     if node.cordoned and not request.include_cordoned:
         return "It is cordoned. Set include_cordoned to test it."
-    return next((f"The taint {taint} holds it out of service." for taint in holding_taints(node)), "")
+    if node.gate and not request.include_cordoned:
+        return "Its pool's gate keeps it closed. Set include_cordoned to test it."
+    held = (taint for taint in holding_taints(node) if taint != GATE_TAINT)
+    return next((f"The taint {taint} holds it out of service." for taint in held), "")
 
 
 def free_gpus(kube: KubeClient, target: Target, run_id: str) -> dict[str, int]:

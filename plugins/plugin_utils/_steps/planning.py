@@ -99,7 +99,7 @@ class Planning:
             f"{role}_pools": result["pools"],
             f"{role}_absent_pools": result["absent"],
             "_gpuready_rollout_options": checks,
-            _STACK_FIRST: any(step["class"] in needs_gpus for step in result["plan"]),
+            _STACK_FIRST: any(step["class"] in needs_gpus or _turns_gate_on(step) for step in result["plan"]),
         }
         return result
 
@@ -163,3 +163,8 @@ def _cloud_target(name: str, provider: str, stated_name: str, found: Json) -> Ta
 
 def _listed(diff: Json | list[Json] | None) -> list[Json]:
     return [diff] if isinstance(diff, dict) else diff or []
+
+
+def _turns_gate_on(step: Json) -> bool:
+    """Whether a live pool gets a gate, whose pods must be there to open the nodes that come from then on."""
+    return step["action"] == "update" and any(each["field"] == "gate" and each["after"] for each in step["changes"])

@@ -10,7 +10,7 @@ _TUNING = {"nodeRepairConfig": {"enabled": True}, "updateConfig": {"maxUnavailab
 class Cloud(Harness):
     provider = "eks"
     libraries = ("boto3", "botocore")
-    in_place = "count autoscaling labels taints tags sharing eks.max_unavailable eks.update_strategy"
+    in_place = "count autoscaling labels taints gate tags sharing eks.max_unavailable eks.update_strategy"
     disruptive = """
         reservation compact_placement disk.size_gb disk.type disk.encrypted disk.key eks.efa eks.security_groups
         eks.disk_iops eks.disk_throughput eks.metadata_hop_limit eks.machine_tags eks.kubelet eks.local_storage

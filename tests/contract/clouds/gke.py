@@ -15,7 +15,7 @@ class Cloud(Harness):
     provider = "gke"
     libraries = ("google",)
     in_place = """
-        count autoscaling labels taints gke.max_surge gke.max_unavailable gke.auto_repair gke.auto_upgrade
+        count autoscaling labels taints gate gke.max_surge gke.max_unavailable gke.auto_repair gke.auto_upgrade
         gke.location_policy
     """
     disruptive = """

@@ -107,6 +107,7 @@ def system_files(name: str, hardware: Hardware, kubeconfig: object, ssh_key: str
         **{f"etc/systemd/system/{unit}": text for unit, text in units.items()},
         **{f"etc/systemd/system/multi-user.target.wants/{unit}": Path(f"../{unit}") for unit in started},
         **{f"usr/sbin/{program}": STAND_IN for program in ("sandbox-boot", "modprobe", "modinfo", "update-initramfs")},
+        "usr/lib/sandbox/smi.py": (Path(__file__).parent.parent / "smi.py").read_text(),
         "usr/lib/sandbox/boot": _BOOT,
         "etc/hostname": f"{name}\n",
         "etc/hosts": f"127.0.0.1 localhost {name}\n",

@@ -43,7 +43,7 @@ def new_pki() -> Pki:
         .add_extension(_SIGNS_CERTIFICATES, critical=True)
         .sign(ca_key, hashes.SHA256())
     )
-    names = [x509.DNSName("localhost"), x509.IPAddress(ip_address("127.0.0.1"))]
+    names = [x509.DNSName("localhost"), *(x509.IPAddress(ip_address(each)) for each in ("127.0.0.1", "10.96.0.1"))]
     certificate = (
         _certificate("kube-apiserver", key, ca_key)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)

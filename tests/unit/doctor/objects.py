@@ -10,6 +10,7 @@ GPU = "nvidia.com/gpu"
 PRESENT = {"nvidia.com/gpu.present": "true"}
 CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
 TAINT = {"key": "team", "value": "ml", "effect": "NoSchedule"}
+CLOSED = {"key": "startup-taint.cluster-autoscaler.kubernetes.io/gpuready", "effect": "NoSchedule"}
 PLUGIN = "nvidia-device-plugin"
 DRIVER, VALIDATOR, NFD = "nvidia-driver-daemonset", "nvidia-operator-validator", "node-feature-discovery-worker"
 TOOLKIT, DRA = "nvidia-container-toolkit-daemonset", "nvidia-dra-driver-gpu-kubelet-plugin"
@@ -38,6 +39,12 @@ def node(
             "nodeInfo": {"osImage": os_image, "kubeletVersion": kubelet, "machineID": f"id-{name}"},
         },
     }
+
+
+def gated_node(record, **fields):
+    closed = node(taints=[CLOSED], **fields)
+    closed["metadata"]["annotations"] = {"gpuready/gate": record}
+    return closed
 
 
 def daemonset(name=PLUGIN, owner=None, generation="1", **pod_spec):

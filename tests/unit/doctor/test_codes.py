@@ -14,6 +14,7 @@ from tests.unit.doctor.objects import (
     diagnosis_of,
     event,
     examine,
+    gated_node,
     job_pod,
     node,
     pod,
@@ -51,6 +52,7 @@ CLUSTERS = [
     (WORKING, [returned_pool(sharing={"time_slicing": 2})]),
     *(([*WORKING, *objects], None) for _, _, objects in FAILING_JOBS.values()),
     *((objects, None) for _, _, objects in SIGNS.values()),
+    *(([gated_node(record), daemonset(), pod()], None) for record in ("", '{"state": "failed"}')),
     UNKNOWN_HARDWARE,
     *POOL_STATES,
 ]

@@ -12,6 +12,7 @@ from ..._core.taints import Taint, missing_tolerations, untolerated
 from ..._kube.node_taints import is_ephemeral
 from ..._kube.nodes import Node
 from ..._kube.placement import daemon_tolerations, requirement_text, unmet_requirements
+from ..._model.gate import GATE_TAINT
 from ..._model.platforms import GPU_PRESENT_LABEL, NFD_DOMAIN, is_platform_key
 from ..advice import edit, is_free_label, on_daemonset, tolerate
 from ..codes import NEEDS_A_PERSON, WHILE_A_DRIVER_BUILDS, Code
@@ -31,7 +32,8 @@ def blocking_taints(daemonset: DaemonSet, taints: Sequence[Taint]) -> list[Taint
 def untolerated_taint(daemonset: DaemonSet, context: NodeContext) -> Cause | None:
     taints = blocking_taints(daemonset, context.node.taints)
     objects = (f"DaemonSet {daemonset}",)
-    if lasting := [taint for taint in taints if not is_ephemeral(taint)]:
+    # The gate waits for the stack, so its taint does not pass.
+    if lasting := [taint for taint in taints if not is_ephemeral(taint) or taint == GATE_TAINT]:
         text = f"DaemonSet {daemonset} {does_not_tolerate(lasting)}"
         if not all(_is_stray(taint, context) for taint in lasting):
             return Cause.of(Code.UNTOLERATED_TAINT, text, tolerate(daemonset, lasting, context.survey), objects=objects)

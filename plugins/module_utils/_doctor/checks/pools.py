@@ -10,6 +10,7 @@ from ..._kube.components import Component
 from ..._kube.node_taints import is_ephemeral
 from ..._kube.placement import selector_text, unmet_requirements
 from ..._kube.redact import quotable
+from ..._model.gate import with_gate
 from ..._model.node_labels import sharing_labels
 from ..._model.platforms import PLATFORMS
 from ..._model.pool import Status
@@ -125,7 +126,7 @@ def future_nodes(pool: PoolView, survey: ClusterSurvey) -> Cause | None:
 def _future_taints(
     pool: PoolView, survey: ClusterSurvey, plugins: list[DaemonSet], labels: dict[str, str], start: str
 ) -> Cause | None:
-    taints = [taint for taint in pool.taints if not is_ephemeral(taint)]
+    taints = with_gate((taint for taint in pool.taints if not is_ephemeral(taint)), pool.gate)
     needed = list(_BELOW_THE_PLUGIN)
     if not any([] in unmet_requirements(plugin.placement, labels) for plugin in plugins):
         needed.insert(0, Component.NODE_FEATURE_DISCOVERY)

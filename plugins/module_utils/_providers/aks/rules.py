@@ -96,6 +96,7 @@ RULES = Rules(
     creates_cluster_by_default=False,
     restores_minimum=True,
     check=_check,
+    why_no_gate="its webhook refuses to let a pool's taint be lifted from a node",
     fields={
         "instance_type": FieldRule(
             ChangeClass.REPLACE, same=same_but_for_case, doc="One VM size that the region offers to the subscription."

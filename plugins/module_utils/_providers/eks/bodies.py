@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..._core.inputs import Json
+from ..._model.gate import registered_taints
 from ..._model.pool import Pool
 from . import images
 from .node_group import group_of, wire_taints
@@ -41,7 +42,8 @@ def configuration(live: Pool, target: Pool, changed: frozenset[str], size_now: i
     """
     before, after = group_of(live).description, group_of(target).description
     labels, removed_labels = difference(before.get("labels") or {}, after["labels"])
-    kept = {taint.identity for taint in target.fields.taints}
+    old_taints, new_taints = registered_taints(live.fields), registered_taints(target.fields)
+    kept = {taint.identity for taint in new_taints}
     scaling = {key: after["scalingConfig"][key] for key in ("minSize", "maxSize")}
     bounds = target.fields.autoscaling
     size = target.fields.count
@@ -52,8 +54,8 @@ def configuration(live: Pool, target: Pool, changed: frozenset[str], size_now: i
     return _without_empty(
         labels=_without_empty(addOrUpdateLabels=labels, removeLabels=removed_labels),
         taints=_without_empty(
-            addOrUpdateTaints=wire_taints(taint for taint in target.fields.taints if taint not in live.fields.taints),
-            removeTaints=wire_taints(taint for taint in live.fields.taints if taint.identity not in kept),
+            addOrUpdateTaints=wire_taints(taint for taint in new_taints if taint not in old_taints),
+            removeTaints=wire_taints(taint for taint in old_taints if taint.identity not in kept),
         ),
         scalingConfig=scaling if scaling.items() - before["scalingConfig"].items() else None,
         updateConfig=after["updateConfig"] if changed & {"eks.max_unavailable", "eks.update_strategy"} else None,

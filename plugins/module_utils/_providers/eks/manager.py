@@ -22,6 +22,7 @@ from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._kube.client import KubeClient
 from ..._kube.components import qualified_name
+from ..._model.gate import registered_taints
 from ..._model.pool import Fields, Pool
 from ..._plan.writes import deleted
 from ..._pools.changes import merge_fields
@@ -223,5 +224,5 @@ def _system_pods_warning(request: ClusterRequest, live_pools: Callable[[], list[
 def _takes_system_pods(fields: Fields) -> bool:
     fewest = fields.autoscaling.min if fields.autoscaling else fields.stated_count
     # EKS's own add-ons tolerate this taint, which is how a pool is kept for them.
-    barriers = [taint for taint in fields.taints if taint.key != "CriticalAddonsOnly"]
+    barriers = [taint for taint in registered_taints(fields) if taint.key != "CriticalAddonsOnly"]
     return fewest != 0 and not any(taint.blocks_scheduling for taint in barriers)

@@ -11,6 +11,7 @@ from ..._core.markers import CREATED_FOR_TAG, POOL_LABEL
 from ..._core.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
 from ..._kube.gpus import GPU_RESOURCE
 from ..._model import node_labels
+from ..._model.gate import taint_fields
 from ..._model.platforms import EFA_RESOURCE, EKS
 from ..._model.pool import Bounds, Fields, Gpu, Pool, Status
 from ..._model.sharing import devices_per_node
@@ -133,13 +134,13 @@ def _fields(group: NodeGroup, catalog: Catalog) -> Fields:
     tags = description.get("tags") or {}
     without_template = Fields(disk_size_gb=description.get("diskSize"), compact_placement=False)
     fields = without_template | {"eks.efa": False, "eks.security_groups": ()} | group.template
+    fields |= taint_fields(map(Taint.from_api, description.get("taints") or ()))
     return fields.replace(
         instance_types=tuple(description.get("instanceTypes") or group.template.instance_types),
         count=description["scalingConfig"]["desiredSize"],
         autoscaling=_bounds(description["scalingConfig"], bool(template_tags)),
         zones=tuple(sorted({subnet.zone for subnet in catalog.subnets(description["subnets"])})),
         spot=description.get("capacityType") == "SPOT",
-        taints=tuple(sorted(Taint.from_api(taint) for taint in description.get("taints") or ())),
         tags={key: value for key, value in tags.items() if key != CREATED_FOR_TAG and not key.startswith("aws:")},
         sharing=node_labels.sharing_of(description.get("labels") or {}),
     ) | {

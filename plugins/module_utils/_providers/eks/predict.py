@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..._core.inputs import Json, refuse
 from ..._core.markers import CREATED_FOR_TAG, POOL_LABEL
+from ..._model.gate import registered_taints
 from ..._model.node_labels import sharing_labels
 from ..._model.pool import Fields, Pool, Preinstalled
 from ..._model.sharing import check_sharing
@@ -138,7 +139,7 @@ class Predictor:
             update_config = (update_config or {"maxUnavailable": 1}) | {"updateStrategy": strategy}
         return {
             "labels": {**hidden_labels, **fields.labels, **sharing_labels(fields.sharing)},
-            "taints": wire_taints(fields.taints),
+            "taints": wire_taints(registered_taints(fields)),
             "tags": {**fields.tags, **hidden_tags},
             "scalingConfig": scaling_config(fields.count, fields.autoscaling),
             "updateConfig": {key: value for key, value in update_config.items() if value},

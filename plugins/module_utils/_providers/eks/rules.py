@@ -12,6 +12,7 @@ from ..._core.inputs import refuse
 from ..._core.labels import in_domain
 from ..._model.pool import Fields
 from ..._model.spec import Parser, PoolSpec, positive_number, sorted_texts
+from ..._pools.gate import GATE_RULE
 from ..._pools.rules import ChangeClass, FieldRule, Rules
 from ..._pools.versions import FOLLOWS_DOC, or_cluster
 from . import user_data
@@ -164,6 +165,7 @@ RULES = Rules(
             "C(eks.amazonaws.com), only C(node.kubernetes.io), C(kubelet.kubernetes.io) "
             "and keys that the group has are taken.",
         ),
+        "gate": GATE_RULE,
         "taints": FieldRule(ChangeClass.IN_PLACE, doc="Up to 50, with keys of at most 63 characters."),
         "tags": FieldRule(
             ChangeClass.IN_PLACE,

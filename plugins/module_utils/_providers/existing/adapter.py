@@ -14,6 +14,7 @@ from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._harm.hold import IDLE_CHANGE
 from ..._harm.node_edits import Relabelling
+from ..._kube import gate
 from ..._kube.drain import NODES
 from ..._kube.placement import selector_text
 from ..._model.market import Marketplace
@@ -23,6 +24,7 @@ from ..._model.spec import PoolSpec
 from ..._plan import model as record
 from ..._plan.writes import updated
 from ..._pools.changes import Change
+from ..._pools.gate import IN_SERVICE, nodes_with_jobs, opened_though_failed
 from ..._pools.plan import Action, Plan, Step
 from ..._pools.provider import Leftover, Wanted, Write
 from ..._pools.rules import ChangeClass
@@ -79,7 +81,12 @@ class ExistingPools:
         self._edits = defaultdict(list)
         losing: set[str | None] = set()
         marked_by_others: dict[str, list[str]] = defaultdict(list)
-        for edit in plan_edits(specs, targets, self._nodes):
+        gated = (pool for pool in targets.values() if pool.fields.gate)
+        busy = nodes_with_jobs(self._cluster.kube, [n.name for pool in gated for n in pool.raw if n.pool != pool.name])
+        edits = plan_edits(specs, targets, self._nodes, busy)
+        if failed := [e.node.name for e in edits if e.ends_gate and e.node.gate and e.node.gate.state == gate.FAILED]:
+            self._run.warn(opened_though_failed(failed))
+        for edit in edits:
             if edit.is_needed:
                 self._edits[edit.membership.spec.name if edit.membership else str(edit.node.pool)].append(edit)
                 losing.add(edit.node.pool)
@@ -130,7 +137,12 @@ class ExistingPools:
         return self._write(live.name)
 
     def _write(self, pool: str) -> Operation:
-        Writer(self._cluster.kube, self._nodes, self._run).write(pool, self._edits.get(pool, []))
+        kube, edits = self._cluster.kube, self._edits.get(pool, [])
+        Writer(kube, self._nodes, self._run).write(pool, edits)
+        # A job may have come since the plan, and the gate's checks must not run beside it.
+        for name in nodes_with_jobs(kube, [edit.node.name for edit in edits if edit.closes]):
+            if node := kube.get(f"{NODES}/{name}"):
+                gate.lift(kube, node, self._run, IN_SERVICE)
         yield from ()
 
     def leftovers(self, pools: list[Pool]) -> list[Leftover]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ..._core.errors import GpuReadyError, InputError, combined, some
 from ..._core.inputs import near_miss, refuse
@@ -35,14 +35,19 @@ def members_of(spec: PoolSpec, live: Pool | None, nodes: Mapping[str, ExistingNo
     return list(live.raw)
 
 
-def plan_edits(specs: Sequence[PoolSpec], targets: Mapping[str, Pool], nodes: Mapping[str, ExistingNode]) -> list[Edit]:
+def plan_edits(
+    specs: Sequence[PoolSpec],
+    targets: Mapping[str, Pool],
+    nodes: Mapping[str, ExistingNode],
+    busy: Collection[str] = (),
+) -> list[Edit]:
     """One edit for each node that is, or was, in a stated pool. A node that changes pools is edited once."""
     stated = {spec.name for spec in specs}
     claims: dict[str, Membership] = {}
     refusals: dict[tuple[str, str], list[str]] = defaultdict(list)
     for spec in specs:
         if target := targets.get(spec.name):
-            membership = Membership(spec, target.fields)
+            membership = Membership(spec, target.fields, busy)
             for node in target.raw:
                 if rival := claims.get(node.name):
                     refusals[_claimed_twice(rival.spec.name, spec.name)].append(node.name)

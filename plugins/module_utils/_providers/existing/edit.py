@@ -9,10 +9,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ..._core.inputs import Json
 from ..._core.labels import changed_keys
-from ..._core.markers import POOL_LABEL
+from ..._core.markers import GATE_ANNOTATION, POOL_LABEL
 from ..._core.taints import Taint
 from ..._harm.node_edits import MIG_DEFAULT, Hazard, label_hazards, taint_hazards
 from ..._kube.managed import Managed
+from ..._model.gate import GATE_TAINT
 from ..._model.node_labels import MIG_CONFIG_LABEL, MIG_STATE_LABEL, sharing_labels
 from ..._model.pool import Fields
 from ..._model.spec import PoolSpec
@@ -40,6 +41,7 @@ class _Aim(NamedTuple):
 class Membership:
     spec: PoolSpec
     settings: Fields  # the whole pool's, which a node that joins gets
+    busy: Collection[str] = ()  # the joining nodes with GPU jobs, which its gate leaves open
     _aims: dict[str, _Aim] = field(default_factory=dict, compare=False, repr=False)
 
     def aim_for(self, node: ExistingNode) -> _Aim:
@@ -81,6 +83,14 @@ class Edit:
         return (*taint_hazards(node.taints, self.taints), *of_labels)
 
     @property
+    def closes(self) -> bool:
+        return GATE_TAINT in self.taints and GATE_TAINT not in self.node.taints
+
+    @property
+    def ends_gate(self) -> bool:
+        return self.node.settings.gate and not self.managed.pool.get("gate")
+
+    @property
     def pools(self) -> frozenset[str | None]:
         """The pools that the node is in, before and after."""
         return frozenset(filter(None, (self.node.pool, self.membership.spec.name if self.membership else None)))
@@ -97,6 +107,8 @@ class Edit:
         node = self.node
         labels = {key: self.labels.get(key) for key in changed_keys(node.labels, self.labels)}
         patch: Json = {"metadata": {"labels": labels, "annotations": self.managed.annotations()}}
+        if self.closes or self.ends_gate:
+            patch["metadata"]["annotations"] |= {GATE_ANNOTATION: None}
         if self.taints != node.taints:
             as_they_came = dict(zip(node.taints, node.api_taints, strict=True))
             patch["spec"] = {"taints": [as_they_came.get(each) or each.to_api() for each in self.taints] or None}
@@ -121,6 +133,15 @@ def plan_edit(node: ExistingNode, membership: Membership | None) -> Edit:
         labels.entries.setdefault(*MIG_DEFAULT)  # the MIG manager ignores a label that only goes
     live_taints = _by_identity(node.taints)
     taints = _merge(live_taints, _by_identity(node.managed.taints), aim.taints, aim.frozen_taints)
+    # The gate's taint is not among ours, which a run would put back.
+    if not aim.record.get("gate"):
+        if node.settings.gate:
+            taints.entries.pop(GATE_TAINT.identity, None)
+    elif membership and node.pool != membership.spec.name:
+        if node.name in membership.busy:
+            taints.entries.pop(GATE_TAINT.identity, None)
+        else:
+            taints.entries.setdefault(GATE_TAINT.identity, GATE_TAINT)
     return Edit(
         node=node,
         membership=membership,

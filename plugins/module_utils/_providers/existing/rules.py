@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._core import inputs
 from ..._core.labels import check_key
+from ..._model.gate import GATE_TAINT
 from ..._model.node_labels import sharing_labels
 from ..._model.spec import PoolSpec, positive_number
 from ..._pools.rules import ChangeClass, FieldRule, Rules
@@ -42,6 +43,12 @@ RULES = Rules(
         "node_selector": FieldRule(ChangeClass.IN_PLACE, doc="It is evaluated on each run."),
         "labels": FieldRule(ChangeClass.IN_PLACE, doc="They are what the pool adds. Other people's stay."),
         "taints": FieldRule(ChangeClass.IN_PLACE, doc="They are what the pool adds. Other people's stay."),
+        "gate": FieldRule(
+            ChangeClass.IN_PLACE,
+            doc="A run closes a node as it first joins the pool, unless a GPU job runs there. To have it closed from "
+            f"its first second, start its kubelet with C(--register-with-taints={GATE_TAINT}).",
+            default="V(false)",
+        ),
         "sharing": FieldRule(
             ChangeClass.IN_PLACE,
             doc="It sets the label that NVIDIA's device plugin or MIG manager reads. Of the values that someone else "

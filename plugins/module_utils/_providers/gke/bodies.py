@@ -8,6 +8,7 @@ from typing import Any
 from ..._core.inputs import Json
 from ..._core.markers import CREATED_FOR_TAG, POOL_LABEL
 from ..._core.taints import Taint
+from ..._model.gate import registered_taints
 from ..._model.pool import Fields, Gpu, Pool
 from . import labels
 from .cluster import RawPool
@@ -67,7 +68,7 @@ def _config(pool: Pool, cluster_name: str) -> Json:
         bootDiskKmsKey=fields.disk_key,
         spot=fields.spot,
         labels=node_labels(pool),
-        taints=[_taint(taint) for taint in (*fields.taints, *pool.provider_taints)],
+        taints=[_taint(taint) for taint in (*registered_taints(fields), *pool.provider_taints)],
         resourceLabels={**fields.tags, **({CREATED_FOR_TAG: cluster_name} if pool.ours else {})},
         accelerators=[_accelerator(fields.gpu, fields)] if fields.gpu else None,
         serviceAccount=fields["gke.service_account"],

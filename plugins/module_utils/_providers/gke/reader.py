@@ -8,6 +8,7 @@ from ..._core.inputs import Json
 from ..._core.markers import CREATED_FOR_TAG, GKE_INSTALLER_LABEL, POOL_LABEL
 from ..._core.nested import dig
 from ..._core.taints import Taint
+from ..._model.gate import taint_fields
 from ..._model.node_labels import generation_of, sharing_of, successor_name
 from ..._model.platforms import GKE
 from ..._model.pool import Bounds, Fields, Gpu, Pool, Preinstalled, Sharing, StackHints, Status, Unsized
@@ -106,7 +107,7 @@ def read_pool(body: Json, cluster: GkeCluster, placement: Placement) -> Pool:
     }
     taints = sorted(map(Taint.from_api, config.get("taints", ())))
     gkes_own = (*labels.ADDED_TAINTS, labels.GPU_TAINT) if fields.gpu else labels.ADDED_TAINTS
-    fields = fields.replace(labels=users_labels, taints=tuple(taint for taint in taints if taint not in gkes_own))
+    fields = fields.replace(labels=users_labels) | taint_fields(taint for taint in taints if taint not in gkes_own)
     status = _status(body["status"], running)
     reports = body.get("conditions") or [{"message": body.get("statusMessage") or f"its status is {body['status']}"}]
     pool = Pool(

@@ -11,6 +11,7 @@ from ..._core.inputs import refuse
 from ..._core.labels import in_domain
 from ..._model.pool import Fields
 from ..._model.spec import Parser, PoolSpec, positive_number
+from ..._pools.gate import GATE_RULE
 from ..._pools.rules import ChangeClass, FieldRule, Rules
 from ..._pools.versions import FOLLOWS_DOC, or_cluster
 from . import labels
@@ -169,6 +170,7 @@ RULES = Rules(
             ChangeClass.IN_PLACE,
             doc="Of the keys under C(kubernetes.io) and C(k8s.io), only those that a kubelet may set are taken.",
         ),
+        "gate": GATE_RULE,
         "taints": FieldRule(
             ChangeClass.IN_PLACE,
             doc="A new GPU pool always gets C(nvidia.com/gpu=present:NoSchedule), which satisfies a stated one. An "

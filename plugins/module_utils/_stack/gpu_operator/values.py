@@ -172,7 +172,7 @@ def _has_untainted_node(resolver: OwnerResolver) -> bool:
     taint_sets: list[Sequence[Taint]] = [
         [
             *node.lasting_taints,
-            *(taint for pool in pools if pool.holds(node.name, node.labels) for taint in pool.taints),
+            *(taint for pool in pools if pool.holds(node.name, node.labels) for taint in pool.stack_taints),
         ]
         for node in resolver.facts.nodes
     ]

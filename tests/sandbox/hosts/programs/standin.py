@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import hardware
+import smi
 
 _BUILD_ERROR = "nvidia/nv-pci.c:245:9: error: too few arguments to function 'pci_resize_resource'\n"
 
@@ -66,9 +67,14 @@ def update_initramfs(_: list[str]) -> None:
     hardware.INITRAMFS.write_text("\n".join(path.read_text() for path in Path("/etc/modprobe.d").glob("*.conf")))
 
 
-def nvidia_smi(_: list[str]) -> str | None:
+def nvidia_smi(args: list[str]) -> str | None:
+    """The report has the fields in the file smi-fields.json of the hardware's state, if there is one."""
     if fault := hardware.nvml_fault():
         return f"Failed to initialize NVML: {fault}"
+    if "-x" in args:
+        changed = hardware.STATE / "smi-fields.json"
+        print(smi.query([json.loads(changed.read_text()) if changed.exists() else {} for _ in hardware.devices()]))
+        return None
     visible = os.environ.get("NVIDIA_VISIBLE_DEVICES", "all")
     uuids = [f"GPU-{gpu.name[5:7]}" for gpu in hardware.devices()]
     for index, uuid in enumerate(uuid for uuid in uuids if visible == "all" or uuid in visible.split(",")):

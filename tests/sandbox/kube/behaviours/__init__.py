@@ -4,6 +4,7 @@ from tests.sandbox.kube.behaviours.base import Behaviour, Host
 from tests.sandbox.kube.behaviours.cdi import CdiHook
 from tests.sandbox.kube.behaviours.efa import EFA, EfaDevicePlugin
 from tests.sandbox.kube.behaviours.faults import BrokenGpus, GpuFault
+from tests.sandbox.kube.behaviours.gate import GatePods
 from tests.sandbox.kube.behaviours.gpu_operator.discovery import NodeFeatureDiscovery
 from tests.sandbox.kube.behaviours.gpu_operator.operands import Operands
 from tests.sandbox.kube.behaviours.gpu_operator.pod import GpuOperator
@@ -30,4 +31,5 @@ def default_behaviours() -> list[Behaviour]:
         CdiHook(),
         DriverLoss(),
         Kubectl(),
+        GatePods(),
     ]

@@ -43,12 +43,12 @@ class GpuWorkloads(Behaviour):
         health = self.health.get(host.machine.name, Health())
         error = health.cuda_error if _has_gpus(host, pod) else _NO_DRIVER
         if "nvidia-smi -q -x" in script:
-            return _report(host, pod, health)
+            return smi_report(host, pod, health)
         if "BURN:" in script:
             figures = {"model": MODEL, "tflops": health.tflops, "memory_gbps": 2900.0, "wrong": 0}
             return Exited(1, log=f"RuntimeError: {error}\n") if error else Exited(log=f"BURN:{json.dumps(figures)}\n")
         if image == "cuda-sample":
-            return _vector_add(error)
+            return vector_add(error)
         if image == "dcgm" and "dcgmi diag" in script:
             return _dcgm(int(container["resources"]["limits"][GPU]), error or health.dcgm_error)
         if image == "vllm-openai":
@@ -78,7 +78,7 @@ class GpuWorkloads(Behaviour):
         return Exited(log=log)
 
 
-def _report(host: Host, pod: Object, health: Health) -> PodState:
+def smi_report(host: Host, pod: Object, health: Health) -> Exited:
     """A pod that asks for no GPU gets the driver from NVIDIA's runtime, or on GKE from the host's folder."""
     paths = [each.get("hostPath", {}).get("path") for each in pod["spec"].get("volumes", ())]
     if not (sees_gpus(host, pod) or ("/home/kubernetes/bin/nvidia" in paths and has_driver(host))):
@@ -96,7 +96,7 @@ def _has_gpus(host: Host, pod: Object) -> bool:
     return asks and (sees_gpus(host, pod) or (has_cdi and gpus_work(host)))
 
 
-def _vector_add(error: str) -> PodState:
+def vector_add(error: str) -> Exited:
     start = "[Vector addition of 50000 elements]\n"
     if error:
         return Exited(1, log=f"{start}Failed to allocate device vector A (error code {error})!\n")
