@@ -29,7 +29,8 @@ def test_it_is_stored_apart_from_the_taints_and_stays_until_it_is_turned_off(gat
     assert (pool["gate"], gating.spec()["gate"], KEY in str([pool["taints"], gating.spec()])) == (True, True, False)
     assert_settled(gating, gating.pool(gate=True, taints=[OWN]))
     assert gating.apply(gating.pool(taints=[]))["pools"][0]["gate"]
-    assert not gating.apply(gating.pool(gate=False))["pools"][0]["gate"]
+    gating.apply(gating.pool(gate=False))
+    assert "gate" not in gating.spec()
     assert_settled(gating, gating.pool(gate=False))
 
 

@@ -58,8 +58,3 @@ def test_a_new_host_opens_by_itself_and_one_with_a_fault_stays_closed(bench):
     bench.shell(f"rm {FIELDS}")
     test_again()
     eventually(lambda: states(cluster, [HOST]) == [(False, "open")], 180)
-    print(
-        cluster.kubectl(
-            "get", "events", "-A", "--sort-by=.lastTimestamp", "-o=custom-columns=:.lastTimestamp,:.reason,:.message"
-        )[-2500:]
-    )

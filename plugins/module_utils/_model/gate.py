@@ -23,5 +23,4 @@ def registered_taints(fields: Fields) -> tuple[Taint, ...]:
 def taint_fields(registered: Iterable[Taint]) -> Fields:
     """The reverse: the fields `taints` and `gate`."""
     taints = sorted(registered)
-    gate = {"gate": True} if GATE_TAINT in taints else {}
-    return Fields(gate, taints=tuple(taint for taint in taints if taint != GATE_TAINT))
+    return Fields(gate=GATE_TAINT in taints or None, taints=tuple(taint for taint in taints if taint != GATE_TAINT))

@@ -68,6 +68,7 @@ class _CommonValues(TypedDict, total=False):
     compact_placement: bool
     labels: Mapping[str, str]
     taints: tuple[Taint, ...]
+    gate: bool | None
     tags: Mapping[str, str]
     sharing: Sharing | None
     nodes: tuple[str, ...] | None

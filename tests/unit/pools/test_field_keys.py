@@ -131,7 +131,7 @@ def test_each_common_field_reads_back_as_it_was_stated():
     (spec,) = parse_pools({"name": "a", **stated})
     assert spec.fields == Fields(instance_types=("a", "b"), count=0, spot=True, disk_size_gb=9, disk_encrypted=False)
     assert (spec.fields.instance_type, spec.fields.stated_count, Fields().stated_count) == ("a", 0, None)
-    for name in COMMON - {"instance_type", "spot", "compact_placement"}:
+    for name in COMMON - {"instance_type", "spot", "compact_placement", "gate"}:
         assert getattr(Fields({name: "value"}), name.replace(".", "_")) == "value"
     assert Fields({"compact_placement": True}).compact_placement
     assert COMMON <= DECLARED

@@ -48,7 +48,7 @@ def manifests(namespace: str) -> list[Json]:
     """The policy comes before the rights that it narrows."""
     named = {"name": AGENT}
     rules = [
-        {"apiGroups": [""], "resources": ["nodes"], "verbs": ["watch", "patch"]},
+        {"apiGroups": [""], "resources": ["nodes"], "verbs": ["list", "watch", "patch"]},
         {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]},
     ]
     return [

@@ -137,8 +137,13 @@ class Keeper:
             time.sleep(pause)
 
     def _states(self) -> Iterator[Json]:
-        query = f"watch=1&timeoutSeconds={_WATCH_SECONDS}&fieldSelector=metadata.name%3D{self._name}"
-        with self._open("GET", f"nodes?{query}", None, _WATCH_SECONDS + 30) as lines:
+        """A list comes first: a watch alone can time out at its start while no node changes."""
+        own = f"nodes?fieldSelector=metadata.name%3D{self._name}"
+        with self._open("GET", own, None, 30) as reply:
+            listed = json.load(reply)
+        yield from listed["items"]
+        query = f"watch=1&timeoutSeconds={_WATCH_SECONDS}&resourceVersion={listed['metadata']['resourceVersion']}"
+        with self._open("GET", f"{own}&{query}", None, _WATCH_SECONDS + 30) as lines:
             for event in map(json.loads, lines):
                 if event["type"] in ("ADDED", "MODIFIED"):
                     yield event["object"]
