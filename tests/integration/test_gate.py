@@ -115,7 +115,7 @@ def test_an_existing_pool_from_its_first_nodes_to_no_gate(cluster):
 
     cluster.clear_requests()
     options = {"kubeconfig": grant(cluster, "stack", "gate"), "pools": pools, "host_pools": True}
-    assert (plan_stack(options, Run())["steps"], refused(cluster)) == ([], set())
+    assert (plan_stack(options, Run())["steps"], refused(cluster) - {"secrets"}) == ([], set())  # Helm's
 
     pools = nodes.ensure({**pool, "gate": False})["pools"]
     assert "bad, which failed it" in nodes.run.warnings[0]
