@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .._core.inputs import Json
-from .._core.markers import GATE_NAME, OWNER_LABEL
+from .._core.markers import OWNER_LABEL
 from .._kube.pods import component_of_pod, containers_of, is_tied_to_node, owner_of, uses_gpus
 
 # The operator's validator starts these for a moment, and one of them asks for a GPU.
@@ -46,6 +46,5 @@ def _serves_gpus(pod: Json) -> bool:
         component_of_pod(pod)
         or _SERVES_OR_WATCHES.search(daemonset["name"])
         or OWNER_LABEL in labels
-        or daemonset["name"].startswith(f"{GATE_NAME}-")
         or labels.get("app.kubernetes.io/managed-by") == "gpu-operator"
     )

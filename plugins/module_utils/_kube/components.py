@@ -6,7 +6,7 @@ import re
 from enum import StrEnum
 
 from .._core.inputs import Json
-from .._core.markers import OWNER_LABEL
+from .._core.markers import GATE_NAME, OWNER_LABEL
 from .placement import pod_spec_of
 
 
@@ -24,11 +24,13 @@ class Component(StrEnum):
     STATUS_EXPORTER = "status_exporter"
     FABRIC = "fabric"
     DRA_DRIVER = "dra_driver"
+    GATE = "gate"
 
 
 # Tried in order on the DaemonSet's name and its containers' names, commands and images. Several components share
 # the plugin's image, and the plugin's chart puts its own name in front of theirs, so the plugin comes after them.
 _PATTERNS = (
+    (Component.GATE, f"^{GATE_NAME}-"),
     (Component.NODE_FEATURE_DISCOVERY, r"node-feature-discovery|nfd-worker"),
     (Component.GPU_FEATURE_DISCOVERY, r"gpu-feature-discovery"),
     (Component.MPS_DAEMON, r"mps-control-daemon"),

@@ -61,7 +61,7 @@ def listed(names: list[str], most: int = 5) -> str:
 
 def daemonset_title(daemonset: Json) -> str:
     component = component_of(daemonset)
-    if component in (None, Component.FABRIC):
+    if component in (None, Component.FABRIC, Component.GATE):
         return f"DaemonSet {daemonset['metadata']['name']}"
     return _TITLES.get(component) or component.replace("_", " ")
 

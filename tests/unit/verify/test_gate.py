@@ -119,5 +119,11 @@ def test_the_doctor_gives_the_gates_reason(record, code, says):
     assert (codes(found), says in found["findings"][0]["message"], found["schedulable_gpus"]) == ([code], True, 0)
 
 
+def test_the_doctor_names_an_image_that_the_gate_cannot_pull():
+    stack = [daemonset(name, tolerations=[TOLERATION]) for name in ("nvidia-device-plugin", "gpuready-gate-train")]
+    stuck = pod(of="gpuready-gate-train", waiting="ImagePullBackOff", init="wait")
+    assert codes(examine(gated_node(""), *stack, pod(), stuck)) == ["image_pull_failed"]
+
+
 def test_a_plugin_that_the_gate_keeps_off_is_told_to_tolerate_it():
     assert codes(examine(gated_node("", gpus=0), daemonset())) == ["untolerated_taint"]

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from ..._core.errors import sentence
 from ..._core.markers import GATE_NAME
+from ..._kube.components import Component
 from ..._kube.daemonsets import NAME_LABEL
 from ..._kube.gate import FAILED
 from ..advice import set_up
 from ..codes import MAY_RECOVER, Code
 from ..findings import A_NODE, NODE_LIST, Cause, kubectl, playbook
 from ..survey import NodeContext
+from .stack import fault_of
+
+_KEEP_ITS_POD_FROM_RUNNING = (Code.IMAGE_PULL_FAILED, Code.UNTOLERATED_TAINT, Code.POD_CANNOT_START, Code.POD_CRASHING)
 
 
 def failed(context: NodeContext) -> Cause | None:
@@ -25,6 +29,8 @@ def closed(context: NodeContext) -> Cause | None:
     gate = context.node.gate
     if gate is None:
         return None
+    if (cause := fault_of(context, Component.GATE)) and cause.code in _KEEP_ITS_POD_FROM_RUNNING:
+        return cause
     if gate.state:
         selection = ("-l", f"{NAME_LABEL}={GATE_NAME}", "--field-selector", f"spec.nodeName={A_NODE}")
         fix = kubectl("get", "pods", "-A", *selection, note="if this lasts, describe that pod")
