@@ -126,6 +126,24 @@ def test_an_existing_pool_from_its_first_nodes_to_no_gate(cluster):
 
 
 @pytest.mark.slow
+def test_repair_sees_a_node_that_failed_and_opens_it_once_it_passes(cluster, ansible, tmp_path):
+    cluster.behaviours.append(GatePods({"a": Health(cuda_error="unknown error")}))
+    machine = replace(HOST, labels={"gpuready/pool": "train"}, taints=[CLOSED], nvidia_is_default_runtime=True)
+    cluster.set_machines("train", [machine])
+    converge(cluster, [cloud_pool("train", gate=True, gpu=GPU)])
+    eventually(lambda: states(cluster, "a") == [(True, "failed")], 180)
+    rack = {"gpu_kubeconfig": str(cluster.kubeconfig), "gpu_report_dir": str(tmp_path)}
+
+    def repair(**variables):
+        inventory = {"gpu_clusters": {"hosts": {"rack": rack}}}
+        return ansible.playbook("playbooks/repair.yml", inventory=inventory, extra_vars=variables)
+
+    assert "CUDA failed on GPU 0" in " ".join(repair().output.split())
+    assert repair(gpu_repair_nodes="a", gpu_repair_action="return").rc == 0
+    assert states(cluster, "a") == [(False, "open")]
+
+
+@pytest.mark.slow
 @pytest.mark.own_control_planes
 def test_on_eks_the_playbook_turns_it_on_under_a_job_and_tests_only_the_new_node(ansible, aws, clusters):
     def play(name="cloud", *arguments, **fields):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from .._core.errors import CheckFailedError, GpuReadyError
 from .._core.markers import CordonPurpose
+from .._kube import gate
 from .._kube.drain import is_cordon_ours, uncordon
 from .._verify.programs.health import REBOOT, REPLACE
 from .._verify.results import FAILED, PASSED, Result, overall
@@ -62,6 +63,8 @@ def _return(mending: Mending, shop: Workshop) -> None:
     custody.require_own(node)
     if is_cordon_ours(node.api_object, CordonPurpose.FAILED_GPU_CHECK):
         uncordon(kube, node.api_object, CordonPurpose.FAILED_GPU_CHECK, run)
+    if node.gate:
+        gate.lift(kube, custody.read().api_object, run, "A repair returned it to service.")
     stays_cordoned = custody.read().is_cordoned_by_another
     custody.end()
     Replacements(kube, run).drop(node.name)

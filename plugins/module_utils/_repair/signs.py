@@ -30,7 +30,7 @@ _STEP_OF_CODE = {
     Code.NODE_GPU_CONDITION: REBOOT,
 }
 _MENDED_BY_A_REBOOT = ("gpu_lost", "gpu_needs_reset", "memory_errors", "nvlink_errors")  # known causes
-_NO_FAULTS = (Code.NODE_HELD, Code.MAINTENANCE_INTERRUPTED, Code.NODE_OPTED_OUT)
+_NO_FAULTS = (Code.NODE_HELD, Code.MAINTENANCE_INTERRUPTED, Code.NODE_OPTED_OUT, Code.GATE_CLOSED)
 _MOST_PEERS_TESTED = 8
 
 
@@ -73,7 +73,7 @@ def _signs_of(verdict: Verdict) -> list[Sign]:
     node = verdict.context.node
     signs = []
     for cause in filter(None, (verdict.fault, *verdict.remarks)):
-        step = _step_of(cause)
+        step = node.gate.action if node.gate and cause.code is Code.GATE_FAILED else _step_of(cause)
         if step or (cause is verdict.fault and cause.code not in _NO_FAULTS):
             finding = Finding(cause, (), ())
             signs.append(Sign(DOCTOR, str(cause.code), step, finding.message, cause.fix.line([node.name])))
