@@ -387,6 +387,8 @@ options:
         C(eks.amazonaws.com), only C(node.kubernetes.io), C(kubelet.kubernetes.io) and keys that the group has are
         taken. A change is made in place.
       - >-
+        C(gate): It is stored as a taint of the pool. Default: V(false). A change is made in place.
+      - >-
         C(taints): Up to 50, with keys of at most 63 characters. A change is made in place.
       - >-
         C(tags): Up to 49. A key has at most 128 characters and does not start with C(aws:), and a value has at most
@@ -546,6 +548,8 @@ options:
       - >-
         C(labels): Of the keys under C(kubernetes.io) and C(k8s.io), only those that a kubelet may set are taken. A
         change is made in place.
+      - >-
+        C(gate): It is stored as a taint of the pool. Default: V(false). A change is made in place.
       - >-
         C(taints): A new GPU pool always gets C(nvidia.com/gpu=present:NoSchedule), which satisfies a stated one. An
         untainted GPU pool gives a warning. A change is made in place.
@@ -796,6 +800,11 @@ options:
         C(labels): They are what the pool adds. Other people's stay. A change is made in place.
       - >-
         C(taints): They are what the pool adds. Other people's stay. A change is made in place.
+      - >-
+        C(gate): A run closes a node as it first joins the pool, unless a GPU job runs there. To have it closed from its
+        first second, start its kubelet with
+        C(--register-with-taints=startup-taint.cluster-autoscaler.kubernetes.io/gpuready:NoSchedule). Default: V(false).
+        A change is made in place.
       - >-
         C(sharing): It sets the label that NVIDIA's device plugin or MIG manager reads. Of the values that someone else
         set there, only the GPU Operator's default V(all-disabled) is replaced. A change is made in place.

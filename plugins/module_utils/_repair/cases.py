@@ -152,7 +152,7 @@ class Triage:
             case.awaits = case.record.awaits or RETURN
         elif case.step != RETURN:
             self._require_means(case)
-        elif not (case.is_held or case.node.cordoned_for == CordonPurpose.FAILED_GPU_CHECK):
+        elif not (case.is_held or case.node.gate or case.node.cordoned_for == CordonPurpose.FAILED_GPU_CHECK):
             case.step = ""
 
     def _why_not(self, action: str, case: Case) -> str:
