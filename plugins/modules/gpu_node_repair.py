@@ -15,6 +15,7 @@ description:
   - Each step is noted in the cluster first, so after an interruption the same task goes on from there. A node that
     another run still holds is refused, and so is one that is in maintenance for other work.
   - It lifts the cordon of a failed check of M(gpuready.k8s.gpu_workload_check), and never someone else's.
+  - A failed gate is evidence too. It opens the gate of a node that has passed both C(health) and C(cuda).
   - A node with two earlier repairs in 30 days is named as a repeat offender.
   - In a cloud it needs the rights to read pools and to reboot or replace a machine, which each provider's page lists.
 extends_documentation_fragment:
@@ -172,7 +173,7 @@ nodes:
       type: str
     state:
       description: V(in_service), V(out_of_service), V(unchanged), V(awaits_reboot), V(cordoned) by someone else after
-        its repair, or V(given_up) for a replacement.
+        its repair, V(gated) by its pool, or V(given_up) for a replacement.
       type: str
     reason:
       description: The reason, or the evidence.

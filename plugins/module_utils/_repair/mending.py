@@ -28,7 +28,7 @@ from .replacements import Replacement, Replacements, machine_ids_of, machine_of
 from .request import DRAIN, RETURN, RepairRequest, short_reason
 
 IN_SERVICE, OUT_OF_SERVICE, AWAITS_REBOOT, UNCHANGED = "in_service", "out_of_service", "awaits_reboot", "unchanged"
-TO_BE_TESTED, CORDONED, GIVEN_UP = "to_be_tested", "cordoned", "given_up"
+TO_BE_TESTED, CORDONED, GATED, GIVEN_UP = "to_be_tested", "cordoned", "gated", "given_up"
 # A cloud gives a machine about four minutes to shut down. A second reboot sent sooner could strike after the checks.
 _REBOOT_UNDER_WAY_SECONDS = 300
 

@@ -10,7 +10,7 @@ from .._kube import gate
 from .._kube.drain import is_cordon_ours, uncordon
 from .._verify.programs.health import REBOOT, REPLACE
 from .._verify.results import FAILED, PASSED, Result, overall
-from .mending import CORDONED, IN_SERVICE, GpusNotBackError, Mending, Workshop
+from .mending import CORDONED, GATED, IN_SERVICE, GpusNotBackError, Mending, Workshop
 from .replacements import Replacements
 from .request import RETURN
 
@@ -63,7 +63,8 @@ def _return(mending: Mending, shop: Workshop) -> None:
     custody.require_own(node)
     if is_cordon_ours(node.api_object, CordonPurpose.FAILED_GPU_CHECK):
         uncordon(kube, node.api_object, CordonPurpose.FAILED_GPU_CHECK, run)
-    if node.gate:
+    is_proven_for_gate = {"health", "cuda"} <= set(shop.request.checks)
+    if node.gate and is_proven_for_gate:
         gate.lift(kube, custody.read().api_object, run, "A repair returned it to service.")
     stays_cordoned = custody.read().is_cordoned_by_another
     custody.end()
@@ -71,3 +72,6 @@ def _return(mending: Mending, shop: Workshop) -> None:
     mending.state = CORDONED if stays_cordoned else IN_SERVICE
     if stays_cordoned:
         run.warn(f"Node {node.name} is repaired and stays cordoned, as someone else cordoned it.")
+    if node.gate and not is_proven_for_gate:
+        mending.state = GATED
+        run.warn(f"Node {node.name} stays closed by its pool's gate, which only health and cuda together can open.")

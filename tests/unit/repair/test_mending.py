@@ -14,6 +14,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._core.errors import (
     NotReadyError,
     WaitTimeoutError,
 )
+from ansible_collections.gpuready.k8s.plugins.module_utils._core.markers import GATE_ANNOTATION, GATE_TAINT_KEY
 from ansible_collections.gpuready.k8s.plugins.module_utils._kube.maintenance import timestamp
 
 from tests.contract.sweep import Killed
@@ -112,6 +113,20 @@ def test_it_lifts_the_cordon_of_a_failed_check_and_no_other(cluster, mark, state
     cluster.nodes["c"]["spec"]["unschedulable"], cluster.nodes["c"]["metadata"]["annotations"] = True, mark
     assert cluster.repair("c", action="reboot")["nodes"][0]["state"] == state
     assert cluster.is_out("c") == (not mark)
+
+
+@pytest.mark.parametrize(
+    ("checks", "state"), [(["health", "cuda"], "in_service"), (["health"], "gated"), (["none"], "gated")]
+)
+def test_a_failed_gate_calls_for_its_step_and_opens_only_after_its_own_checks(cluster, checks, state):
+    failed = {"state": "failed", "reason": "CUDA failed.", "action": "reboot"}
+    cluster.nodes["c"]["metadata"]["annotations"] = {GATE_ANNOTATION: json.dumps(failed)}
+    cluster.nodes["c"]["spec"]["taints"] = [{"key": GATE_TAINT_KEY, "effect": "NoSchedule"}]
+    assert cluster.repair("c", checks=checks)["nodes"][0]["state"] == state
+    assert (cluster.cloud.calls, bool(cluster.nodes["c"]["spec"].get("taints"))) == (
+        [("reboot", "c")],
+        state == "gated",
+    )
 
 
 def test_a_repeat_offender_is_named_and_its_history_stays_short(cluster):
