@@ -18,7 +18,7 @@ from .._nodes.custody import Cap, Claim, Custody, MaintainedNode, Standing
 from .._nodes.node import NodeMaintenance
 from .._nodes.service import CAP_VARIABLE as CAP_OF_ALL_WORK
 from .._verify.programs.health import REBOOT, REPLACE
-from .history import repeat_offence
+from .history import history_of, repeat_offence
 from .means import Means
 from .replacements import Replacement, Replacements
 from .request import AUTO, CAP_VARIABLE, DRAIN, RETURN, RepairRequest, short_reason
@@ -51,6 +51,12 @@ class Case:
     @property
     def is_held(self) -> bool:
         return self.record.purpose == REPAIR
+
+    @property
+    def drained_for(self) -> str:
+        """The reason of a drain after which nothing has been done to the machine yet."""
+        latest = history_of(self.node.api_object)[-1:] if self.node else []
+        return next((each.reason for each in latest if (each.since, each.action) == (self.record.since, DRAIN)), "")
 
     @property
     def was_rebooted(self) -> bool:
@@ -93,7 +99,10 @@ class Triage:
         if self._request.checks and suspects:
             self._examination.test_with_peers([case.name for case in suspects])
         for case in suspects:
-            case.signs = [*signs_in_reason(self._request.reason), *self._examination.signs(case.name)]
+            case.signs = [
+                *signs_in_reason(self._request.reason or case.drained_for),
+                *self._examination.signs(case.name),
+            ]
             if self._request.action == AUTO:
                 self._by_the_evidence(case)
         leaving = [case for case in suspects if case.step and not case.is_held]

@@ -118,11 +118,15 @@ class Mending:
 
     def _return(self) -> Operation:
         self._take(RETURN, self.case.reason)
-        if self.case.replacement:
-            self._replacements.drop(self.case.name)
         yield from self._await_gpus()
 
     def _give_up(self) -> Operation:
+        pending = self.case.replacement
+        if pending and not pending.is_sent:
+            self._run.warn(
+                f"Pool '{pending.pool}' had {pending.size} machines, and may stay one short. The playbook cloud "
+                "restores its count."
+            )
         self._replacements.drop(self.case.name)
         self.state = GIVEN_UP
         yield from ()
@@ -179,7 +183,9 @@ class Mending:
             if node is None or pending.is_still(node) or machine_of(node).provider_id != pending.provider_id:
                 is_old = pending.is_still
                 pool = means.pool_of(case.name, pending.labels)
-                request = means.machines.replace_machine(pool, pending.machine, pending.size)
+                # A pool that someone has shrunk since gets back only what the repairs took.
+                size = min(pending.size, pool.fields.count + len(self._unsent(pool)))
+                request = means.machines.replace_machine(pool, pending.machine, size)
                 yield from self._send(request, lambda: is_old(read_node(self._kube, case.name)))
             self._replacements.keep(pending := replace(pending, is_sent=True))
         yield from self._receive(pending)
@@ -188,9 +194,7 @@ class Mending:
         node, earlier = self.custody.read(), self.case.replacement
         pool = self._shop.means.pool_of(node.name, node.labels)
         # A replacement that is under way, this one's first try included, may have lowered the size.
-        sizes = [
-            each.size for each in self._replacements.read().values() if each.pool == pool.name and not each.is_sent
-        ]
+        sizes = [each.size for each in self._unsent(pool)]
         pending = Replacement(
             node=node.name,
             provider_id=machine_of(node).provider_id,
@@ -205,6 +209,9 @@ class Mending:
         )
         self._replacements.keep(pending)
         return pending
+
+    def _unsent(self, pool: Pool) -> list[Replacement]:
+        return [each for each in self._replacements.read().values() if each.pool == pool.name and not each.is_sent]
 
     def _nodes_of(self, pool: Pool) -> list[MaintainedNode]:
         nodes = self._kube.items(NODES, labelSelector=selector_text(pool.provider_selector))

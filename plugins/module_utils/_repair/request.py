@@ -71,6 +71,8 @@ class RepairRequest:
             cause = f"is {params['action']}, and no node is named"
             raise inputs.refuse("action", cause, "Name one in gpu_repair_nodes (in a task, nodes).")
         checks = inputs.text_list(params["checks"], "checks")
+        if not checks:
+            raise inputs.refuse("checks", "is empty", "Name some, or none to return a node unproven.")
         most = params["max_out_of_service"]
         return cls(
             nodes=names,

@@ -73,7 +73,9 @@ def _signs_of(verdict: Verdict) -> list[Sign]:
     node = verdict.context.node
     signs = []
     for cause in filter(None, (verdict.fault, *verdict.remarks)):
-        step = node.gate.action if node.gate and cause.code is Code.GATE_FAILED else _step_of(cause)
+        step = _step_of(cause)
+        if node.gate and cause.code is Code.GATE_FAILED:
+            step = REPLACE if node.gate.action == REPLACE else REBOOT
         if step or (cause is verdict.fault and cause.code not in _NO_FAULTS):
             finding = Finding(cause, (), ())
             signs.append(Sign(DOCTOR, str(cause.code), step, finding.message, cause.fix.line([node.name])))
