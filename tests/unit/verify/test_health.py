@@ -29,6 +29,7 @@ def faults(log, expected=0):
         ({"reset_required": "Yes"}, "reset_required", "reboot"),
         ({"gpu_recovery_action": "Reset"}, "reset_required", "reboot"),
         ({"gpu_temp": "GPU requires reset"}, "reset_required", "reboot"),
+        ({"gpu_temp": "Unknown Error"}, "no_report", "reboot"),
         ({"current_link_width": "8x"}, "pcie_width", "replace"),
         ({"state": "In Progress", "status": "N/A"}, "fabric", "reboot"),
         ({"status": "Timeout"}, "fabric", "reboot"),
@@ -77,6 +78,12 @@ def test_missing_gpus_and_a_missing_report_fail():
     assert faults(query([{}] * 7), 8) == faults(lost + query([{}])) == faults(lost) == [("gpu_missing", "reboot")]
     for log in ("", "Failed to initialize NVML: Driver/library version mismatch", query([{}])[:-40], query([])):
         assert faults(log) == [("no_report", "reboot")]
+
+
+@pytest.mark.parametrize("expected", [0, 7])
+def test_a_board_of_seven_has_lost_a_gpu_though_nothing_else_tells_of_eight(expected):
+    assert faults(query([{}] * 7), expected) == [("gpu_missing", "reboot")]
+    assert faults(query([{}] * 4)) is faults(query([{"product_name": "NVIDIA L40S"}] * 7), expected) is None
 
 
 def test_the_gravest_fault_comes_first():

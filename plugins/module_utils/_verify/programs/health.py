@@ -80,6 +80,11 @@ class Gpu:
     def width(self) -> int | None:
         return self.number(".//current_link_width")
 
+    @property
+    def board_links(self) -> int:
+        """The NVLinks that it has on a board, or 0 for a card in a slot."""
+        return next((links for model, links in _BOARD_LINKS.items() if re.search(model, self.model)), 0)
+
     def fault(self, code: str, what: str, is_certain: bool = True) -> Fault:
         return Fault(code, f"GPU {self.index} ({self.element.get('id')}) {what}.", is_certain)
 
@@ -95,6 +100,9 @@ def examine(output: str, expected_gpus: int) -> tuple[list[Gpu], list[Fault]]:
         faults.append(Fault("no_report", f"nvidia-smi reports on no GPU. It says: {said}."))
     elif len(gpus) < expected_gpus:
         faults.insert(0, Fault("gpu_missing", f"nvidia-smi finds {len(gpus)} of {expected_gpus} GPUs."))
+    elif len(gpus) == _BOARD_GPUS - 1 and all(gpu.board_links for gpu in gpus):
+        # After a reboot, the node's labels and its kubelet no longer count the eighth either.
+        faults.insert(0, Fault("gpu_missing", f"nvidia-smi finds {len(gpus)} GPUs on a board of {_BOARD_GPUS}."))
     return gpus, sorted(dict.fromkeys(faults), key=lambda fault: fault.action != REPLACE)
 
 
@@ -123,6 +131,8 @@ def _faults_of(gpu: Gpu, like: Sequence[Gpu]) -> Iterator[Fault]:
         yield gpu.fault("reset_required", f"asks for the recovery action '{action}'")
     if any("requires reset" in text for text in gpu.element.itertext()):
         yield gpu.fault("reset_required", "needs a reset")
+    if "Unknown Error" in gpu.value("temperature/gpu_temp"):
+        yield gpu.fault("no_report", "does not answer: its temperature reads 'Unknown Error'")
     active = [each.tag for each in gpu.element.iter() if (each.text or "").strip() == "Active"]
     if causes := [cause for name, cause in _SLOWDOWNS.items() if any(tag.endswith(name) for tag in active)]:
         yield gpu.fault("hardware_slowdown", f"is slowed down by its hardware{causes[0]}")
@@ -148,7 +158,7 @@ def _pcie(gpu: Gpu, like: Sequence[Gpu]) -> Iterator[Fault]:
 def _nvlinks(gpu: Gpu, like: Sequence[Gpu]) -> Iterator[Fault]:
     if gpu.nvlinks is None or any(each.value("mig_mode/current_mig") == "Enabled" for each in like):
         return  # MIG turns the links off
-    on_board = next((links for model, links in _BOARD_LINKS.items() if re.search(model, gpu.model)), 0)
+    on_board = gpu.board_links
     best = max(each.nvlinks or 0 for each in like)
     is_whole_board = bool(on_board) and len(like) >= _BOARD_GPUS
     usual = on_board if is_whole_board and best else best
