@@ -119,6 +119,12 @@ def test_the_doctor_gives_the_gates_reason(record, code, says):
     assert (codes(found), says in found["findings"][0]["message"], found["schedulable_gpus"]) == ([code], True, 0)
 
 
+def test_a_node_left_closed_in_a_pool_without_a_gate_is_opened_by_a_repair():
+    ungated = returned_pool(provider="gke")
+    found = examine(gated_node(""), daemonset(tolerations=[TOLERATION]), pod(), pools=[ungated])
+    assert (codes(found), "gpu_repair_action=return" in found["findings"][0]["fix"]) == (["gate_closed"], True)
+
+
 def test_the_doctor_names_an_image_that_the_gate_cannot_pull():
     stack = [daemonset(name, tolerations=[TOLERATION]) for name in ("nvidia-device-plugin", "gpuready-gate-train")]
     stuck = pod(of="gpuready-gate-train", waiting="ImagePullBackOff", init="wait")

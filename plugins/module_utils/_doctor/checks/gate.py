@@ -29,6 +29,11 @@ def closed(context: NodeContext) -> Cause | None:
     gate = context.node.gate
     if gate is None:
         return None
+    if context.pool and context.pool.provider and not context.pool.gate:
+        text = f"It has the gate's taint, and pool '{context.pool.name}' has no gate that would lift it."
+        asking = ("-e", f"gpu_repair_nodes={NODE_LIST}", "-e", "gpu_repair_action=return")
+        fix = playbook("repair", *asking, note="it tests the node, and opens it")
+        return Cause.of(Code.GATE_CLOSED, text, fix, grace_seconds=MAY_RECOVER)
     if (cause := fault_of(context, Component.GATE)) and cause.code in _KEEP_ITS_POD_FROM_RUNNING:
         return cause
     if gate.state:
