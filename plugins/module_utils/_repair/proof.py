@@ -63,6 +63,11 @@ def _return(mending: Mending, shop: Workshop) -> None:
     custody.require_own(node)
     if is_cordon_ours(node.api_object, CordonPurpose.FAILED_GPU_CHECK):
         uncordon(kube, node.api_object, CordonPurpose.FAILED_GPU_CHECK, run)
+        run.warn(
+            f"Node {node.name} was cordoned for a failed check, and has now passed only "
+            f"{', '.join(shop.request.checks) or 'a count of its GPUs'}. If it failed another, such as burn, run that "
+            f"with the playbook verify and -e gpu_verify_nodes={node.name}."
+        )
     is_proven_for_gate = {"health", "cuda"} <= set(shop.request.checks)
     if node.gate and is_proven_for_gate:
         gate.lift(kube, custody.read().api_object, run, "A repair returned it to service.")

@@ -113,6 +113,7 @@ def test_it_lifts_the_cordon_of_a_failed_check_and_no_other(cluster, mark, state
     cluster.nodes["c"]["spec"]["unschedulable"], cluster.nodes["c"]["metadata"]["annotations"] = True, mark
     assert cluster.repair("c", action="reboot")["nodes"][0]["state"] == state
     assert cluster.is_out("c") == (not mark)
+    assert any("passed only health, cuda" in each for each in cluster.run.warnings) == bool(mark)
 
 
 @pytest.mark.parametrize(
