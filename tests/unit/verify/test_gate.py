@@ -96,6 +96,21 @@ def test_the_probe_leaves_a_node_in_service_alone(probe):
     assert (verdict["state"], tried) == ("open", [])
 
 
+@pytest.mark.parametrize(("machine_type", "state"), [("g5.48xlarge", "failed"), (None, "failed"), ("g5.12x", "open")])
+def test_the_pools_count_of_gpus_binds_only_machines_of_its_type(probe, monkeypatch, machine_type, state):
+    """The pods also meet the old nodes of a pool that is being replaced, and those of a successor that fell back."""
+    pool = cloud_pool("a", gate=True, provider="eks", instance_type="g5.48xlarge", gpu={"model": "A10G", "count": 8})
+    for each in spec_of(daemonsets([pool])["gpuready-gate-a"])["containers"][0]["env"]:
+        if each["name"] not in ("NODE_NAME", "PYTHONPATH", "GATE_FOLDER"):
+            monkeypatch.setenv(each["name"], each["value"])
+    labels = {"node.kubernetes.io/instance-type": machine_type} if machine_type else {}
+    node = {"metadata": {"labels": labels}, "status": {"allocatable": {"nvidia.com/gpu": "2"}}}
+    monkeypatch.setattr(Keeper, "_states", lambda self: [node])
+    monkeypatch.setattr(Keeper, "_tend", lambda *_: True)
+    Keeper().wait()
+    assert probe("echo Test PASSED")[0]["state"] == state
+
+
 def test_cuda_runs_on_each_gpu_and_gets_another_try(probe):
     verdict, tried = probe('mkdir "$CUDA_VISIBLE_DEVICES" && exit 1; echo Test PASSED')
     assert (verdict["state"], tried) == ("open", ["GPU-0", "GPU-0", "MIG-a", "MIG-a"])

@@ -66,6 +66,7 @@ def _post(decision: Decision, context: StackContext, live: Post | None) -> Post:
         pool=pool.name,
         terms=[label_term({POOL_LABEL: pool.name})] if is_yet_to_mark else pool.terms,
         gpus=view.gpu.count if view.gpu and not view.has_mixed_types else 0,
+        machine_type=view.instance_type or "",
         runtime_class=runtime_class,
         driver_folder=driver_folder(pool.samples[0].labels, view.provider),
     )

@@ -33,6 +33,7 @@ class Post:
     pool: str
     terms: Sequence[Json]
     gpus: int  # that a node must have, or 0 when that is not known
+    machine_type: str  # to which that count belongs
     runtime_class: str
     driver_folder: str
 
@@ -44,6 +45,7 @@ class Post:
             pool=live["metadata"]["annotations"][POOL_LABEL],
             terms=required_terms(spec) or (),
             gpus=int(variables.get("GATE_GPUS") or 0),
+            machine_type=variables.get("GATE_MACHINE_TYPE") or "",
             runtime_class=spec.get("runtimeClassName", ""),
             driver_folder=next((each["hostPath"]["path"] for each in spec["volumes"] if "hostPath" in each), ""),
         )
@@ -75,6 +77,7 @@ def gate_daemonset(post: Post, program: Json, tolerations: list[Json]) -> Json:
         "GATE_FOLDER": _FOLDER,
         "GATE_ACCESS": _ACCESS,
         "GATE_GPUS": str(post.gpus),
+        **({"GATE_MACHINE_TYPE": post.machine_type} if post.machine_type else {}),
         **restart_on_change("".join(program["data"].values())),
     }
 

@@ -24,6 +24,7 @@ from .health import REBOOT, examine
 Json = dict[str, Any]
 _WATCH_SECONDS = 600
 _MOST_FAULTS = 3
+_TYPE_LABEL = "node.kubernetes.io/instance-type"
 _EVENTS = {"open": ("Normal", "GpuGateOpened"), "failed": ("Warning", "GpuGateFailed")}
 
 
@@ -43,7 +44,7 @@ class Keeper:
             state = {"state": "waiting", "reason": obstacle}
             is_closed = self._tend(node, state if obstacle else {"state": "checking", "reason": "Its checks run."})
             if is_closed and not obstacle:
-                (self._folder / "closed").touch()
+                (self._folder / "closed").write_text(node["metadata"].get("labels", {}).get(_TYPE_LABEL, ""))
             return not obstacle
 
         self._follow(is_ready)
@@ -61,7 +62,7 @@ class Keeper:
     def _verdict(self) -> Json:
         if not (self._folder / "closed").exists():
             return {"state": "open", "reason": "It was in service when the gate came."}
-        gpus, found = examine(self._output("health"), int(os.environ["GATE_GPUS"]))
+        gpus, found = examine(self._output("health"), self._expected_gpus())
         if faults := [fault for fault in found if fault.is_certain]:
             reason = " ".join(fault.text for fault in faults[:_MOST_FAULTS])
             return {"state": "failed", "reason": reason, "action": faults[0].action}
@@ -70,6 +71,11 @@ class Keeper:
                 said = log.strip().rpartition("\n")[2][:200] or "nothing"
                 return {"state": "failed", "reason": f"CUDA failed on GPU {index}, and says: {said}", "action": REBOOT}
         return {"state": "open", "reason": f"Health and CUDA passed on {len(gpus)} GPUs."}
+
+    def _expected_gpus(self) -> int:
+        """While a pool is replaced, or after it fell back, its nodes can be of another type than the one counted."""
+        counted, own = os.environ.get("GATE_MACHINE_TYPE"), self._output("closed")
+        return 0 if counted and own and own != counted else int(os.environ["GATE_GPUS"])
 
     def _output(self, name: str) -> str:
         path = self._folder / name
