@@ -32,6 +32,10 @@ BAD_COUNTERS = pod(of="dcgm-exporter", waiting=CRASH, message="record on line 3:
 NO_SCALE_UP = event("NotTriggerScaleUp", "1 Insufficient nvidia.com/gpu", "Pod", "job")
 AT_ZERO = [returned_pool(count=0, taints=["team=ml:NoSchedule"], **SCALING)]
 UNKNOWN_HARDWARE = ([*WORKING, node("b", 0, {}, "web")], [returned_pool(), {"name": "web"}])
+LEFT_BY_AN_UPGRADE = node(unschedulable=True)
+LEFT_BY_AN_UPGRADE["metadata"]["annotations"] = {
+    "gpuready/maintenance": '{"purpose": "upgrade_driver", "heartbeat": "2026-01-01T12:00:00Z"}'
+}
 
 # Each is the objects of a snapshot, and the pools.
 CLUSTERS = [
@@ -53,6 +57,7 @@ CLUSTERS = [
     *(([*WORKING, *objects], None) for _, _, objects in FAILING_JOBS.values()),
     *((objects, None) for _, _, objects in SIGNS.values()),
     *(([gated_node(record), daemonset(), pod()], None) for record in ("", '{"state": "failed"}')),
+    ([LEFT_BY_AN_UPGRADE, daemonset(), pod()], None),
     UNKNOWN_HARDWARE,
     *POOL_STATES,
 ]

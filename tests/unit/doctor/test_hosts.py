@@ -88,6 +88,7 @@ QUIET_HOSTS = [
     ([], ["driver_version_mismatch"], {"driver": {"installed": "595.91.07", "mismatch": True}}),
     ([], ["runtime_config_broken"], {"runtime": {"problem": "drop-in config version 4 higher than root"}}),
     ([], ["device_links_missing"], {"missing_device_links": ["/dev/char/195:0"]}),
+    ([], ["runtime_handler_drifted"], {"runtime": {"handler_drift": ["options.SystemdCgroup"]}}),
     ([], ["memlock_limited"], {"runtime": {"memlock": "8388608"}}),
     ([], ["nccl_may_use_loopback"], {"nccl_socket_ifname": "^docker0"}),
     ([], [], {"nccl_socket_ifname": "^docker0,lo"}),

@@ -239,7 +239,10 @@ def test_a_pool_is_made_without_the_rights_for_the_checks(eks):
 def test_a_label_that_the_kubelet_may_set_or_the_group_has_is_taken(eks):
     eks.make_foreign_pool("legacy", labels={"node.kubernetes.io/lifecycle": "spot"})
     assert_settled(eks, eks.spec("legacy"))
-    assert "reserved" in str(refusal(eks, eks.pool(labels={"node-role.kubernetes.io/gpu": "true"})))
+    role = {"labels": {"node-role.kubernetes.io/gpu": "true"}}
+    for pool in (eks.pool(**role), eks.spec("legacy") | role):
+        cause = f"Pool '{pool['name']}': labels has the key 'node-role.kubernetes.io/gpu', whose prefix is reserved"
+        assert cause in str(refusal(eks, pool))
 
     eks.stored("legacy").description["labels"]["node-role.kubernetes.io/gpu"] = "true"
     assert_settled(eks, eks.spec("legacy"))

@@ -59,7 +59,7 @@ def test_untidy_input_equals_clean_input(untidy, clean):
         ("labels: [a]", ["labels", "mapping"]),
         ("labels: {a: 'b c'}", ["labels", "b c"]),
         ("labels: {a: ''}", ["labels", "no value"]),
-        ("labels: {node-role.kubernetes.io/gpu: x}", ["labels", "reserved"]),
+        ("labels: {kubernetes.io/gpu: x}", ["labels", "reserved"]),
         ("labels: {eks.amazonaws.com/x: x}", ["labels", "reserved"]),
         ("labels: {gpuready/pool: x}", ["labels", "reserved"]),
         ("tags: {gpuready-created-for: x}", ["tags", "reserved"]),

@@ -99,9 +99,10 @@ def check_fabric(spec: PoolSpec, fields: Fields, instances: list[InstanceType]) 
 def placement(spec: PoolSpec, reservation: Reservation | None, fields: Fields) -> Json:
     """The fields that place a pool whose reservation is new to it. One in a placement group is used through that."""
     group = reservation.placement_group if reservation else None
-    if group and spec.get("compact_placement") is not False:
+    is_stated = spec.fields.has("compact_placement")
+    if group and (spec.fields.compact_placement or not is_stated):
         return {"compact_placement": True, "reserved_placement": group}
-    is_inherited = fields.get("reserved_placement") and not spec.fields.has("compact_placement")
+    is_inherited = fields.get("reserved_placement") and not is_stated
     is_compact = fields.compact_placement and not is_inherited
     if is_compact and fields.reservation:
         cause = "cannot be joined with this reservation, which lies in no placement group"

@@ -192,7 +192,7 @@ def our_template(spec: PoolSpec, fields: Fields, cluster: EksCluster) -> Fields:
     groups = tuple(group for group in fields.get("eks.security_groups") or () if group != implied)
     template |= {"eks.security_groups": groups, "reserved_placement": fields.get("reserved_placement")}
     for name, kinds in (("eks.disk_iops", ("gp3", "io")), ("eks.disk_throughput", ("gp3",))):
-        if name not in spec.fields and not template["disk.type"].startswith(kinds):
+        if name not in spec.fields and not (template.disk_type or "").startswith(kinds):
             template |= {name: None}
     if spec.fields.disk_encrypted is False:
         return template.replace(disk_key=None)

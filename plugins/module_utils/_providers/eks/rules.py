@@ -324,6 +324,9 @@ RULES = Rules(
             default="what C(ami_type) has",
         ),
         "capacity_block": FieldRule(ChangeClass.REPLACE, derived=True),
+        # Read from the launch template. They change only with a stated field, which the plan shows.
+        "reserved_placement": FieldRule(None, derived=True),
+        "lacks_cluster_group": FieldRule(None, derived=True),
         "derived_labels": FieldRule(ChangeClass.IN_PLACE, derived=True),
         "autoscaler_tags": FieldRule(ChangeClass.IN_PLACE, derived=True, in_companion=True),
     },
