@@ -165,6 +165,7 @@ def test_someone_elses_vpc_of_our_name_is_not_taken_over(account):
         ({"eks": {"subnets": ["subnet-1", "subnet-2"]}}, "not found"),
         ({"gke": {"project": "x"}}, "is for the provider gke"),
         ({"pools": [{**TRAIN, "taints": ["a=b:Never"]}]}, "unknown effect"),
+        ({"pools": [{**TRAIN, "labels": {"node-role.kubernetes.io/gpu": "x"}}]}, "prefix is reserved"),
         ({"pools": [{**TRAIN, "eks": {"subnets": ["subnet-1"]}}]}, "about to be created"),
         ({"pools": [{**TRAIN, "eks": {"version": "1.33"}}], "version": "1.34"}, "the new cluster gets 1.34"),
     ],

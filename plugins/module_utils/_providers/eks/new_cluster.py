@@ -25,6 +25,7 @@ from .cluster_options import ClusterOptions
 from .control_plane import ControlPlane
 from .iam import Roles
 from .network import DEFAULT_RANGE, MOST_ZONES, Network, lay_out
+from .rules import check_label_domains
 from .support import Support
 
 # By id, which unlike a zone's name is the same in every account.
@@ -48,6 +49,8 @@ class NewCluster:
             raise refuse(
                 f"the name '{cluster.name}'", "does not suit EKS", "Use at most 100 letters, digits, '-' or '_'."
             )
+        for spec in request.pools:
+            check_label_domains(spec, live={})
         self.version = self._version(support)
 
     def plan(self, plane: ControlPlane) -> ClusterPlan:
