@@ -29,6 +29,7 @@ Kubernetes objects:
     "`gpuready-SERVICE`": The ServiceMonitor of an exporter's Service.
     "`gpuready-gpus`": The PrometheusRule, its group of rules, and the uid of the Grafana dashboard.
     "`gpuready-gpu-dashboard`": The dashboard's ConfigMap, with the key `gpuready-gpus.json`.
+    "`/opt/gpuready`": The folder in a gate's pod under which its DaemonSet mounts the ConfigMap `gpuready-gate`.
     "`gpuready-verify-RUN`": The temporary namespace, PriorityClass and Secret of one run of the workload checks.
 
 The annotation gpuready/managed:

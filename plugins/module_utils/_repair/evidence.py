@@ -59,7 +59,7 @@ def _events(kube: KubeClient, name: str) -> list[Json] | None:
         events = kube.items("/api/v1/events", fieldSelector=f"involvedObject.kind=Node,involvedObject.name={name}")
     except ForbiddenError:
         return None
-    told = [
+    told: list[Json] = [
         {
             "time": each.get("lastTimestamp") or dig(each, "metadata", "creationTimestamp") or "",
             "reason": each.get("reason"),

@@ -15,7 +15,8 @@ MAY_NOT_COME_BACK = "the machine is given up with its local disks, and the cloud
 
 
 def plan_of(cases: Sequence[Case], checks: Sequence[str], judge: Judge) -> Plan:
-    changes, notices = [], []
+    changes: list[Change] = []
+    notices: list[Notice] = []
     for case in cases:
         line = f"node {case.name}"
         if case.step:

@@ -159,7 +159,8 @@ class Repairs:
                 mending.error = mending.error or error
 
     def _ended(self, mendings: Sequence[Mending], examination: Examination) -> Json:
-        nodes, errors = [], []
+        nodes: list[Json] = []
+        errors: list[GpuReadyError] = []
         for mending in mendings:
             case, name = mending.case, mending.custody.name
             host = examination.host_of(case.name) if mending.state == AWAITS_REBOOT else None

@@ -47,7 +47,7 @@ class ControlPlane:
         request = {"clusterName": self._cluster.name, "addonVersion": version, "resolveConflicts": "PRESERVE"}
         return self.update("update_addon", f"started updating the add-on {name}", lambda: request, addonName=name)
 
-    def update(self, operation: str, done: str, make_request: Callable[[], Json], **part: str) -> Operation:
+    def update(self, operation: str, done: str, make_request: Callable[[], Json], **part: Any) -> Operation:
         """`part` names the add-on, where the update is not of the cluster itself."""
         title = "".join(f"the add-on {name} of " for name in part.values()) + self._cluster.title
 

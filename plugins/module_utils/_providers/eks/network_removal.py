@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from ..._clusters.plan import ClusterStep
 from ..._core.errors import ConflictError, ForbiddenError, GpuReadyError, NotFoundError, RefusedError, sentence, some
@@ -157,7 +158,7 @@ class NetworkRemoval:
     def _deletion(self, kind: str, name: str, operation: str, **request: str) -> ClusterStep:
         return _step(kind, name, partial(self._send, "delete", f"the {kind} {name}", operation, **request))
 
-    def _send(self, verb: str, what: str, operation: str, **request: str) -> Operation:
+    def _send(self, verb: str, what: str, operation: str, **request: Any) -> Operation:
         grace = Deadline(self._run.clock, LINGER_SECONDS)
         while True:
             try:

@@ -58,10 +58,9 @@ class PoolResources:
         """One version of a launch template, or None if it does not exist. `template` is a name or an id."""
         key = "LaunchTemplateId" if template.startswith("lt-") else "LaunchTemplateName"
         action = f"read version {version} of the launch template {template}"
+        request: Json = {key: template, "Versions": [version]}
         try:
-            reply = self._aws.call(
-                "ec2", "describe_launch_template_versions", action, Versions=[version], **{key: template}
-            )
+            reply = self._aws.call("ec2", "describe_launch_template_versions", action, **request)
         except NotFoundError:
             return None
         return next(iter(reply["LaunchTemplateVersions"]), None)

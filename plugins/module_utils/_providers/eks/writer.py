@@ -195,8 +195,9 @@ class Writer:
         added, removed = bodies.difference(live.fields.tags, target.fields.tags)
         for operation, key, value in (("untag_resource", "tagKeys", removed), ("tag_resource", "tags", added)):
             if value:
+                request: Json = {"resourceArn": arn, key: value}
                 with self._run.writing(f"changed the tags of node group '{name}'"):
-                    self._aws.call("eks", operation, f"tag {self._title(name)}", resourceArn=arn, **{key: value})
+                    self._aws.call("eks", operation, f"tag {self._title(name)}", **request)
 
     def _not_failed(self, name: str) -> Json:
         group = self._existing(name)
