@@ -15,6 +15,7 @@ from tests.sandbox.waiting import eventually
 WHOLE_WAY = ("gpu_variables_info", "gpu_node_pool")
 POOLS = ("gpu_node_pool_info", "gpu_cluster_info", "gpu_stack_info", "gpu_apply")
 GPUS = ("gpu_readiness_info", "gpu_workload_check", "gpu_node_maintenance", "gpu_daemonset_tolerations", "gpu_cluster")
+OF_A_FLEET = ("gpu_capacity_info", "gpu_fleet_info", "gpu_node_repair")
 OF_ROLES = ("gpu_show", "gpu_role_step")
 
 
@@ -27,7 +28,7 @@ def examples(name, real_names):
 
 def test_every_modules_example_runs(aws, clusters, ansible, tmp_path):
     modules = {path.stem for path in ROOT.glob("plugins/modules/*.py") if "_host_" not in path.stem}
-    assert {*WHOLE_WAY, *POOLS, *GPUS, *OF_ROLES} == modules
+    assert {*WHOLE_WAY, *POOLS, *GPUS, *OF_A_FLEET, *OF_ROLES} == modules
     seeded = aws.seed_cluster("research")
     cluster = clusters["research"]
     real_names = {
@@ -72,6 +73,30 @@ def test_every_modules_example_runs(aws, clusters, ansible, tmp_path):
     (tmp_path / "snapshot.json").write_text(cluster.kubectl("get", "nodes,daemonsets,pods,events", "-A", "-o", "json"))
     run(("gpu_node_pool_info", *OF_ROLES, *GPUS))
     assert aws.client("eks").list_nodegroups(clusterName="research")["nodegroups"] == []
+
+
+@pytest.mark.slow
+def test_the_examples_for_a_fleet_run(aws, clusters, ansible, tmp_path):
+    aws.seed_cluster("research")
+    cluster = clusters["research"]
+    host = {"gpu_provider": "eks", "gpu_pools": [{"name": "train", "instance_type": "g6.xlarge", "count": 1}]}
+    assert ansible.playbook("playbooks/cloud.yml", inventory={"gpu_clusters": {"hosts": {"research": host}}}).rc == 0
+    (old,) = cluster.api.items("/api/v1/nodes")
+    (tmp_path / ".kube").mkdir()
+    (tmp_path / ".kube/lab").symlink_to(cluster.kubeconfig)
+    (tmp_path / "edge.json").write_text(cluster.kubectl("get", "nodes,daemonsets,pods", "-A", "-o", "json"))
+    real_names = {"ip-10-0-0-13.us-east-2.compute.internal": old["metadata"]["name"]}
+    tasks = [task for name in OF_A_FLEET for task in examples(name, real_names)]
+    # The simulated exporters have addresses that lead nowhere.
+    defaults = {"gpuready.k8s.gpu_fleet_info": {"measure_use": False}}
+    play = {"hosts": "localhost", "gather_facts": False, "module_defaults": defaults, "tasks": tasks}
+    (tmp_path / "examples.json").write_text(json.dumps([play]))
+
+    run = ansible.playbook(tmp_path / "examples.json", env={"HOME": str(tmp_path)})
+
+    assert (run.rc, "p5.48xlarge" in run.output, (tmp_path / "gpu-reports/fleet.csv").exists()) == (0, True, True)
+    (new,) = cluster.api.items("/api/v1/nodes")
+    assert new["spec"]["providerID"] != old["spec"]["providerID"]
 
 
 def entry_points(role):
