@@ -183,7 +183,7 @@ def test_the_cordon_is_lifted_after_a_failure_and_someone_elses_stays(one_cloud,
     theirs, ours = api.nodes
     api.nodes[theirs]["spec"]["unschedulable"] = True
     monkeypatch.setattr(
-        "ansible_collections.gpuready.k8s.plugins.module_utils._pools.reconcile.run_operations", lambda *_, **__: 1 / 0
+        "ansible_collections.gpuready.k8s.plugins.module_utils._pools.carry_out.run_operations", lambda *_, **__: 1 / 0
     )
     with pytest.raises(ZeroDivisionError):
         cloud.apply(cloud.pool(**EVICTING))
