@@ -76,6 +76,7 @@ def test_an_upgrade_finishes_the_batch_of_a_failed_host_and_starts_no_other(ansi
     assert run.output.count("PLAY [Upgrade") == 2
 
 
+@pytest.mark.slow
 def test_hosts_whose_need_of_a_drain_shows_late_are_not_drained_at_once(ansible, host):
     hosts = host("a", HARMLESS) | host("b", HARMLESS) | host("c", HARMLESS, HARMLESS)
     run, batches = play(ansible, "bare_metal", hosts, "")

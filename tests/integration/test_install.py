@@ -45,6 +45,7 @@ def test_the_tarball_runs_the_main_job_from_an_empty_account(source, tmp_path, a
     assert_quiet(ansible, "gpuready.k8s.cloud", ROOT / "inventories/sandbox", "aws eks update-kubeconfig --name demo")
 
 
+@pytest.mark.slow
 def test_a_run_on_an_existing_cluster_is_short_and_its_errors_are_printed_once(source, tmp_path, cluster, ansible):
     install("tarball", source, tmp_path)
     ansible.cwd = tmp_path

@@ -196,6 +196,7 @@ def test_an_edit_that_kills_a_job_by_a_detour_is_refused_without_consent(cluster
     eventually(lambda: not stack.job_runs(), PATIENCE)
 
 
+@pytest.mark.slow
 def test_a_new_taint_is_tolerated_through_the_values_before_it_arrives(cluster, stack, ansible, tmp_path):
     cluster.set_machines("all", [control_plane_machine(), replace(gpu_machine("gpu"), labels={POOL: "a"})])
     stack.apply(pools=[cloud_pool("a", driver=False)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import cast
 
 from .._core import inputs
 from .._core.errors import CheckFailedError, ConflictError, InputError, NotFoundError, NotReadyError, some
@@ -155,18 +156,17 @@ class Triage:
         return bool(case.step or case.dead_end)
 
     def _as_asked(self, case: Case) -> None:
-        assert case.node
+        node = cast(MaintainedNode, case.node)
         case.step = self._request.action
         if case.step == DRAIN:
             case.awaits = case.record.awaits or RETURN
         elif case.step != RETURN:
             self._require_means(case)
-        elif not (case.is_held or case.node.gate or case.node.cordoned_for == CordonPurpose.FAILED_GPU_CHECK):
+        elif not (case.is_held or node.gate or node.cordoned_for == CordonPurpose.FAILED_GPU_CHECK):
             case.step = ""
 
     def _why_not(self, action: str, case: Case) -> str:
-        assert case.node
-        return self._means.why_not(action, case.node, self._examination.host_of(case.name))
+        return self._means.why_not(action, cast(MaintainedNode, case.node), self._examination.host_of(case.name))
 
     def _require_means(self, case: Case) -> None:
         if why := self._why_not(case.step, case):

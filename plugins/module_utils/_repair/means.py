@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import cast
 
 from .._core.errors import NotFoundError, sentence
 from .._core.labels import has_labels
@@ -25,8 +26,7 @@ class Means:
 
     @property
     def machines(self) -> TendsMachines:
-        assert isinstance(self._cloud, TendsMachines)
-        return self._cloud
+        return cast(TendsMachines, self._cloud)
 
     @cached_property
     def _first_pools(self) -> list[Pool]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import cast
 
 from .._core.errors import GpuReadyError, NotFoundError, WaitTimeoutError
 from .._core.operations import Operation, rechecked, until
@@ -176,7 +177,7 @@ class Mending:
                 # An earlier run's request may have taken effect only now.
                 if not pending or read_node(self._kube, case.name):
                     raise
-        assert pending
+        pending = cast(Replacement, pending)
         if not pending.is_sent:
             node = read_node(self._kube, case.name)
             # A machine that was rebuilt under its id may have jobs by now, and must not be given up too.
@@ -234,7 +235,7 @@ class Mending:
                 return None if successor else f"waiting for a new node of pool '{pool.name}'"
 
             yield from self._within(until(missing), next_step)
-        assert successor
+        successor = cast(MaintainedNode, successor)
         if successor.name != self.custody.name:
             self.custody = Custody(self._kube, successor.name, self.custody.claim, self._run, self._shop.now)
             self.custody.look()
