@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tests.sandbox.kube.api import Object
-from tests.sandbox.kube.behaviours.base import Behaviour, Host, image_name
+from tests.sandbox.kube.behaviours.base import Behaviour, Host, containers_of, image_name
 from tests.sandbox.kube.behaviours.cdi import uses_cdi
 from tests.sandbox.kube.behaviours.nvidia import GPU, gpus_work, has_driver, plugin_containers, sees_gpus
 from tests.sandbox.kube.nodes import address_of
@@ -93,7 +93,9 @@ def _has_gpus(host: Host, pod: Object) -> bool:
     runtime_knows_cdi = has_toolkit_pod or not host.machine.container_runtime.startswith("containerd://1.")
     has_cdi = runtime_knows_cdi and any(map(uses_cdi, filter(plugin_containers, host.ready_pods)))
     asks = any(name.startswith("nvidia.com/") for name in pod["spec"]["containers"][0]["resources"].get("limits", {}))
-    return asks and (sees_gpus(host, pod) or (has_cdi and gpus_work(host)))
+    # Google's plugin mounts the devices and the driver itself, with no runtime of NVIDIA's.
+    has_googles = has_driver(host) and any(containers_of(each, "nvidia-gpu-device-plugin") for each in host.ready_pods)
+    return asks and (has_googles or sees_gpus(host, pod) or (has_cdi and gpus_work(host)))
 
 
 def vector_add(error: str) -> Exited:
