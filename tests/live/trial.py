@@ -22,11 +22,17 @@ PROVIDERS = ("eks", "gke", "aks", "cce", "civo")
 # Not the example's own name, which a user's real cluster may have.
 HOST = "gpuready-live"
 _NOTHING_OF_OURS = "Nothing to remove."
+# A cluster that stays always has this line. Only the recap tells whether there is such a stack.
+_ANY_STACK = "remove the GPU stack, as far as the collection installed it"
 
 
 class Outcome(NamedTuple):
     succeeded: bool
     output: str
+
+    @property
+    def is_unchanged(self) -> bool:
+        return re.findall(r" changed=(\d+)", self.output)[-1:] == ["0"]
 
 
 class Trial:
@@ -77,7 +83,7 @@ class Trial:
         if self._results["apply"]:
             self._results["verify"] = self._playbook("verify", "verify").succeeded
             again = self._playbook("no-change", "cloud")
-            self._results["no change"] = again.succeeded and re.findall(r" changed=(\d+)", again.output)[-1:] == ["0"]
+            self._results["no change"] = again.succeeded and again.is_unchanged
         if not all(self._results.values()):
             self._playbook("doctor", "doctor", gpu_save_snapshot=True)
 
@@ -97,7 +103,8 @@ class Trial:
     def _is_clean(self, when: str) -> bool:
         listing = self._playbook(f"list-{when}", "teardown", "--check")
         self._kept[when] = {line.rstrip('",') for line in re.findall(r"= keep .*", listing.output)}
-        return listing.succeeded and _NOTHING_OF_OURS in listing.output
+        has_no_stack = re.findall(r"(?m)^  - (.*)", listing.output) == [_ANY_STACK] and listing.is_unchanged
+        return listing.succeeded and (_NOTHING_OF_OURS in listing.output or has_no_stack)
 
     def _conclude(self) -> int:
         _say("", *(f"{'passed' if passed else 'FAILED'}  {step}" for step, passed in self._results.items()))
