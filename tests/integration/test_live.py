@@ -70,7 +70,7 @@ def test_a_cluster_with_a_pool_of_the_collections_is_refused(aws, ansible, tmp_p
     assert ansible.playbook("playbooks/cloud.yml", inventory={"gpu_clusters": {"hosts": {HOST: host}}}).rc == 0
     aws.requests.clear()
 
-    with trial("eks", aws, ansible, tmp_path, f"--confirm={HOST}") as process:
+    with trial("eks", aws, ansible, tmp_path, f"--confirm={HOST}", "--extra-vars=gpu_cluster_version=") as process:
         status, output = ending(process)
 
     assert (status, "holds what the collection made earlier" in output, aws.writes) == (2, True, [])
