@@ -11,6 +11,8 @@ from tests.integration.readiness_support import readiness
 from tests.integration.rights import grant, refused
 from tests.integration.test_existing_pools import Nodes
 from tests.integration.test_stack_plan import converge
+from tests.sandbox.catalog import CLOUDS
+from tests.sandbox.clouds import stand_in
 from tests.sandbox.kube.api import Api, ApiError
 from tests.sandbox.kube.behaviours.gate import GatePods, pod_token
 from tests.sandbox.kube.behaviours.workloads import Health
@@ -170,3 +172,40 @@ def test_on_eks_the_playbook_turns_it_on_under_a_job_and_tests_only_the_new_node
     play(count=2, gate=False)
     assert not [each for each in cluster.api.items("/apis/apps/v1/daemonsets") if "gate" in each["metadata"]["name"]]
     assert cluster.api.get("/api/v1/namespaces/default/pods/job")["status"]["phase"] == "Running"
+
+
+@pytest.mark.slow
+def test_on_gke_the_playbook_tests_only_the_new_node_and_a_teardown_leaves_no_gate(ansible, clusters):
+    def play(name, *arguments, **fields):
+        pool = {"name": "train", "instance_type": "g2-standard-4", "zones": ["us-central1-a"], **fields}
+        inventory = {"gpu_clusters": {"hosts": {"demo": CLOUDS["google"].fleet.host_variables | {"gpu_pools": [pool]}}}}
+        run = ansible.playbook(f"playbooks/{name}.yml", *arguments, inventory=inventory, env=google.env)
+        assert run.rc == 0, run.output
+
+    def gate_objects():
+        lists = [
+            "/api/v1/serviceaccounts",
+            "/api/v1/configmaps",
+            "/apis/apps/v1/daemonsets",
+            "/apis/rbac.authorization.k8s.io/v1/clusterroles",
+            "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+            "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies",
+            "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings",
+        ]
+        names = [each["metadata"]["name"] for path in lists for each in cluster.api.items(path)]
+        return [name for name in names if name.startswith("gpuready-gate-")]
+
+    with stand_in("google", clusters.create) as google:
+        google.seed_cluster("demo")
+        cluster = clusters["demo"]
+        play("cloud", count=1)
+        (old,) = (machine.name for machine in cluster.machines() if machine.gpus)
+        Nodes(cluster).start_job(old)
+        play("cloud", count=2, gate=True)
+        (new,) = (machine.name for machine in cluster.machines() if machine.gpus and machine.name != old)
+        assert states(cluster, [old, new]) == [(False, "open")] * 2
+        assert ["CUDA passed" in gate(cluster, name)[1]["reason"] for name in (old, new)] == [False, True]
+        assert cluster.api.get("/api/v1/namespaces/default/pods/job")["status"]["phase"] == "Running"
+        assert "gpuready-gate-train" in gate_objects()
+        play("teardown", "-e", "gpu_teardown_confirm=demo gpu_allow_disruption=train", count=2, gate=True)
+        assert (gate_objects(), [machine for machine in cluster.machines() if machine.gpus]) == ([], [])
