@@ -1,6 +1,8 @@
 """playbooks/cloud.yml on EKS, run as a user runs it."""
 
 import copy
+import itertools
+import re
 
 import pytest
 
@@ -185,3 +187,26 @@ def test_a_fallback_comes_to_usable_gpus_and_a_rollout_waits_for_a_job(aws, clus
     assert ansible.playbook(PLAYBOOK, inventory=rollout).rc == 0
     tainted = [each["spec"]["taints"][0]["key"] for each in cluster.api.items("/api/v1/nodes")]
     assert (tainted, gpus(cluster, "a"), gpus(cluster, "b")) == (["new", "new"], 1, 1)
+
+
+@pytest.mark.slow
+def test_the_control_plane_goes_up_and_the_pools_that_follow_it_roll_in_turn(aws, clusters, ansible):
+    aws.seed_cluster("demo", version="1.34")
+    eks = aws.client("eks")
+    pools = [{"name": name, "instance_type": "g6.xlarge", "count": 1, "eks": {"version": "cluster"}} for name in "ab"]
+
+    def versions():
+        groups = [eks.describe_nodegroup(clusterName="demo", nodegroupName=name)["nodegroup"] for name in "ab"]
+        return [each["version"] for each in (eks.describe_cluster(name="demo")["cluster"], *groups)]
+
+    assert (ansible.playbook(PLAYBOOK, inventory=inventory(pools)).rc, versions()) == (0, ["1.34"] * 3)
+    forget(aws, clusters["demo"])
+    upgrade = inventory(pools, gpu_cluster_version="1.35", gpu_rollout={"checks": ["cuda"]})
+    run = ansible.playbook(PLAYBOOK, inventory=upgrade)
+    assert (run.rc, versions()) == (0, ["1.35"] * 3), run.output
+    upgrades = [write.operation for write in aws.writes if write.operation.endswith("Version")]
+    assert upgrades == ["UpdateClusterVersion", "UpdateNodegroupVersion", "UpdateNodegroupVersion"]
+    steps = re.findall(r"\[demo\] (pool '.'(?=: replacing)|cuda: 1 of 1)", run.output)
+    assert [step for step, _ in itertools.groupby(steps)] == ["pool 'a'", "cuda: 1 of 1", "pool 'b'", "cuda: 1 of 1"]
+    assert (gpus(clusters["demo"], "a"), gpus(clusters["demo"], "b")) == (1, 1)
+    assert not [node for node in clusters["demo"].api.items("/api/v1/nodes") if node["spec"].get("unschedulable")]
