@@ -81,7 +81,7 @@ class Triage:
         self._means = means
         self._run = run
         self._now = now
-        self._replacements = Replacements(kube, run)
+        self._replacements = Replacements(kube, run, is_replacing=request.action == REPLACE)
         self._pending = self._replacements.read()
 
     @property

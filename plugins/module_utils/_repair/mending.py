@@ -64,7 +64,7 @@ class Mending:
         self.error: GpuReadyError | None = None
         self._shop = shop
         self._kube, self._run = shop.kube, shop.run
-        self._replacements = Replacements(shop.kube, shop.run)
+        self._replacements = Replacements(shop.kube, shop.run, is_replacing=case.step == REPLACE)
 
     @property
     def _maintenance(self) -> NodeMaintenance:

@@ -73,7 +73,7 @@ def _return(mending: Mending, shop: Workshop) -> None:
         gate.lift(kube, custody.read().api_object, run, "A repair returned it to service.")
     stays_cordoned = custody.read().is_cordoned_by_another
     custody.end()
-    Replacements(kube, run).drop(node.name)
+    Replacements(kube, run, is_replacing=mending.case.step == REPLACE).drop(node.name)
     mending.state = CORDONED if stays_cordoned else IN_SERVICE
     if stays_cordoned:
         run.warn(f"Node {node.name} is repaired and stays cordoned, as someone else cordoned it.")

@@ -58,13 +58,15 @@ def machine_ids_of(node: MaintainedNode) -> str:
 
 
 class Replacements:
-    def __init__(self, kube: KubeClient, run: Run) -> None:
+    def __init__(self, kube: KubeClient, run: Run, *, is_replacing: bool = False) -> None:
+        """For a run that `is_replacing`, a read that is refused is an error, as it may hide one that was begun."""
+        self._get = kube.get if is_replacing and not run.check_mode else kube.get_if_allowed
         self._kube = kube
         self._run = run
 
     def read(self) -> dict[str, Replacement]:
         """By the old node's name. Whoever may not read them could not have written one."""
-        data = (self._kube.get_if_allowed(_PATH) or {}).get("data") or {}
+        data = (self._get(_PATH) or {}).get("data") or {}
         known = {field.name for field in fields(Replacement)}
         try:
             stored = map(json.loads, data.values())

@@ -43,7 +43,7 @@ def test_no_failed_call_changes_how_a_repair_ends(action, keeps_names, calls, fa
         cluster.faults["a"] = ("remap_pending", False)
         struck = fail_once(cluster, number, fault)
         try:
-            may_be_unfinished = fault == "denied"  # a refused read of the replacements passes for there being none
+            may_be_unfinished = False
             try:
                 cluster.repair("a", action=action, allow_disruption="train")
             except GpuReadyError:
