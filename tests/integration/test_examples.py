@@ -29,7 +29,7 @@ def examples(name, real_names):
 def test_every_modules_example_runs(aws, clusters, ansible, tmp_path):
     modules = {path.stem for path in ROOT.glob("plugins/modules/*.py") if "_host_" not in path.stem}
     assert {*WHOLE_WAY, *POOLS, *GPUS, *OF_A_FLEET, *OF_ROLES} == modules
-    seeded = aws.seed_cluster("research")
+    seeded = aws.seed_cluster("research", version="1.36")
     cluster = clusters["research"]
     real_names = {
         "subnet-0a1b2c3d, subnet-4e5f6a7b": ", ".join(seeded.subnets),
