@@ -76,6 +76,11 @@ def rechecked(operation: Operation, check: Callable[[], None]) -> Operation:
             check()
 
 
+def to_the_end(operation: Operation) -> Operation:
+    """Make even a caller that does not wait see an operation through, as more writes follow it."""
+    return (state for state in operation if state != ALL_SENT)
+
+
 def giving_way(wait: Operation, grace: Deadline) -> Operation:
     """Let other operations take their turn once a wait outlasts `grace`. It must write nothing at the provider."""
     gave_way = False

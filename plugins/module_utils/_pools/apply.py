@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator
 from dataclasses import dataclass
 
-from .._core.operations import ALL_SENT, Operation, giving_way
+from .._core.operations import Operation, giving_way, to_the_end
 from .._core.run import Run
 from .._core.waiting import Deadline
 from .._doctor.allowance import Allowance
@@ -31,10 +31,10 @@ class Applier:
 
     def operation(self, step: Step) -> Operation:
         if step.action is Action.REPLACE and step.target:
-            yield from _to_the_end(self._replace(step, step.target))
+            yield from to_the_end(self._replace(step, step.target))
         elif step.action is Action.DELETE:
             for pool in step.retired[:-1]:
-                yield from _to_the_end(self.provider.delete(pool))
+                yield from to_the_end(self.provider.delete(pool))
             yield from self.provider.delete(step.retired[-1])
         elif step.target:
             yield from self._write(step, step.target)
@@ -51,7 +51,7 @@ class Applier:
             update = self.provider.update(step.live, target, frozenset(change.field for change in step.changes))
             turns_gate = step.live.fields.gate != target.fields.gate and step.live.may_have_nodes
             if turns_gate and not isinstance(self.provider, PlansByNode):
-                update = turning_gate(_to_the_end(update), step.live, target.fields.gate, self.nodes, self.run)
+                update = turning_gate(to_the_end(update), step.live, target.fields.gate, self.nodes, self.run)
             yield from with_way_out(update, step, self.provider.rules)
         return target
 
@@ -82,8 +82,3 @@ class Applier:
         Not at once, since the quota may have room for only one successor.
         """
         return giving_way(wait, Deadline(self.run.clock, self.deadline.seconds / 4))
-
-
-def _to_the_end(operation: Operation) -> Operation:
-    """Make even a caller that does not wait see an operation through, as more writes follow it."""
-    return (state for state in operation if state != ALL_SENT)

@@ -19,7 +19,7 @@ from .._core.errors import (
 )
 from .._core.inputs import Json
 from .._core.markers import CordonPurpose
-from .._core.operations import ALL_SENT, Operation, rechecked, until
+from .._core.operations import Operation, rechecked, to_the_end, until
 from .._core.run import Run
 from .._core.waiting import Deadline
 from .._harm.judge import Judge
@@ -114,7 +114,7 @@ class Attempts:
         """Wait for a creation, and give it up at the first sign that its machines will not come."""
         next_look = Deadline(self.run.clock, _SIGN_SECONDS)
         with closing(write):
-            for state in (state for state in write if state != ALL_SENT):
+            for state in to_the_end(write):
                 yield state
                 if next_look.remaining:
                     continue
@@ -151,11 +151,11 @@ class Attempts:
     def _remove(self, pool: Pool) -> Operation:
         if live := self._live(pool):
             self._require_empty(live)
-            deletion = (state for state in self.provider.delete(live) if state != ALL_SENT)
+            deletion = to_the_end(self.provider.delete(live))
             yield from rechecked(deletion, lambda: self._require_empty(live))
         for leftover in self.provider.leftovers(self.provider.list_pools()):
             if leftover.pool == pool.name:
-                yield from (state for state in leftover.remove() if state != ALL_SENT)
+                yield from to_the_end(leftover.remove())
 
     def _require_empty(self, live: Pool) -> None:
         """Cordon first, since pods that wait for GPUs take a new node at once."""

@@ -14,7 +14,7 @@ from ..._clusters.request import ClusterRequest
 from ..._core.errors import ClusterFailedError, NotFoundError
 from ..._core.inputs import Json, refuse
 from ..._core.markers import CIVO_CREATED_TAG, CIVO_UNMARKED_POOL_TAG
-from ..._core.operations import ALL_SENT, Operation, until, when_free
+from ..._core.operations import ALL_SENT, Operation, to_the_end, until, when_free
 from ..._core.preflight import Preflight
 from ..._core.run import Run
 from ..._core.versions import is_within, version_numbers
@@ -243,7 +243,7 @@ class CivoManager:
             if live.name == cluster.unmarked_pool:
                 derived = {**live.fields["derived_labels"], **markers(cluster, live.name)}
                 marked = target or replace(live, fields=live.fields | {"derived_labels": derived})
-                yield from (state for state in self._pools.update(live, marked, frozenset()) if state != ALL_SENT)
+                yield from to_the_end(self._pools.update(live, marked, frozenset()))
         tags = " ".join(tag for tag in cluster.tags if not tag.startswith(CIVO_UNMARKED_POOL_TAG))
         with self._run.writing("tagged the cluster"):
             cluster.civo.call("PUT", cluster.path, f"tag {cluster.title}", {"tags": tags})

@@ -17,7 +17,7 @@ from ..._clusters.request import ClusterRequest
 from ..._core.errors import ClusterFailedError, ConflictError, ForbiddenError, NotFoundError, sentence, some
 from ..._core.inputs import Json, refuse
 from ..._core.markers import CREATED_FOR_TAG, EKS_ADDONS_TAG
-from ..._core.operations import ALL_SENT, Operation, until
+from ..._core.operations import Operation, to_the_end, until
 from ..._core.run import Run
 from ..._core.versions import version_numbers
 from ..._core.waiting import Deadline
@@ -101,7 +101,7 @@ class Addons:
             existing = (yield from self._install_missing()) if installs else NAMES
             for name in existing:
                 if (live := self._find(name)) and (newer := self._newer_default(live, version)):
-                    yield from (state for state in self._plane.update_addon(name, newer) if state != ALL_SENT)
+                    yield from to_the_end(self._plane.update_addon(name, newer))
         except ForbiddenError as error:
             if self._options.addons:
                 raise
